@@ -1,0 +1,44 @@
+project('gracewell', 'c',
+  version: '1.0.0',
+  license: 'MIT',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+gnome = import('gnome')
+pkgconfig = import('pkgconfig')
+cc = meson.get_compiler('c')
+
+api_version = '1'
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_74',
+  '-DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_74',
+  cc.get_supported_arguments(
+    '-Wno-unused-parameter',
+    '-Wno-missing-field-initializers',
+    '-Wformat=2',
+    '-Wmissing-prototypes',
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wwrite-strings',
+  ),
+  language: 'c',
+)
+
+gio_dep = dependency('gio-2.0', version: '>= 2.74')
+gio_unix_dep = dependency('gio-unix-2.0', version: '>= 2.74')
+systemd_dep = dependency('libsystemd', version: '>= 252')
+threads_dep = dependency('threads')
+soup_dep = dependency('libsoup-3.0', version: '>= 3.2', required: get_option('soup'))
+json_dep = dependency('json-glib-1.0', version: '>= 1.6', required: get_option('cli'))
+
+subdir('src')
+if get_option('examples')
+  subdir('examples')
+  subdir('units')
+  if not meson.is_subproject()
+    subdir('tests')
+  endif
+endif

@@ -1,0 +1,5 @@
+library_sources += files(
+  'text.c',
+  'time-span.c',
+  'types.c',
+)

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+
+#pragma once
+
+#include <glib.h>
+
+/* The most bytes that are kept of a name, and of any other text. With these, a notification stays
+ * under the 4096 bytes at which systemd drops it. */
+#define GW_NAME_MAX 255
+#define GW_TEXT_MAX 2000
+
+void gw_text_append (GString *string, const char *text, gsize max_bytes);
+char *gw_text_clean (const char *text, gsize max_bytes);

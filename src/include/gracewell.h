@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: MIT */
+
+#pragma once
+
+#include "gracewell-enum-types.h"
+#include "gracewell-hook.h"
+#include "gracewell-lifecycle.h"
+#include "gracewell-subprocess.h"
+#include "gracewell-time-span.h"
+#include "gracewell-types.h"
+#include "gracewell-work.h"
