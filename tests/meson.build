@@ -15,3 +15,7 @@ tap = {'protocol': 'tap', 'env': test_env, 'timeout': 900}
 subdir('unit')
 subdir('process')
 subdir('systemd')
+subdir('bench')
+if get_option('fuzz')
+  subdir('fuzz')
+endif
