@@ -51,3 +51,7 @@ pkgconfig.generate(libgracewell,
   subdirs: header_subdir,
   requires: gio_dep,
 )
+
+if json_dep.found()
+  subdir('cli')
+endif

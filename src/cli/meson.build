@@ -1,0 +1,12 @@
+cli_sources = files('main.c')
+cli_inc = include_directories('.')
+cli_deps = [gracewell_dep, gio_unix_dep, systemd_dep, json_dep, threads_dep]
+
+subdir('audit')
+
+gracewell_cli = executable('gracewell', cli_sources,
+  c_args: '-DGW_VERSION="@0@"'.format(meson.project_version()),
+  dependencies: cli_deps,
+  include_directories: cli_inc,
+  install: true,
+)
