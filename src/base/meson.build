@@ -1,4 +1,5 @@
 library_sources += files(
+  'system.c',
   'text.c',
   'time-span.c',
   'types.c',
