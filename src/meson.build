@@ -3,6 +3,9 @@ subdir('include')
 # Each folder is a layer, and uses only those above it in this list.
 library_sources = []
 subdir('base')
+subdir('machine')
+subdir('report')
+subdir('lifecycle')
 
 private_inc = include_directories('.')
 library_deps = [gio_dep, gio_unix_dep, systemd_dep, threads_dep]

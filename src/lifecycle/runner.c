@@ -1,0 +1,323 @@
+/* SPDX-License-Identifier: MIT */
+
+/* The runner is the source that carries out the machine's actions on the lifecycle's context. From
+ * the start until the finish it holds a reference to the lifecycle, as a pending operation would. */
+
+#include "lifecycle/lifecycle-private.h"
+#include "lifecycle/signals.h"
+#include "lifecycle/work-private.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* How long a chain of hooks may keep the loop from its other sources. */
+#define SLICE (5 * G_TIME_SPAN_MILLISECOND)
+
+typedef struct
+{
+  GSource source;
+  GracewellLifecycle *lifecycle;
+  gpointer signals_tag; /* (nullable) */
+} Runner;
+
+static void
+drop_source (GSource *source)
+{
+  g_source_destroy (source);
+  g_source_unref (source);
+}
+
+/* The machine has stopped, and @self has the reference that the start took. */
+static int
+wind_up (GracewellLifecycle *self)
+{
+  int exit_status = gw_core_lock (self->core)->result.exit_status;
+  GSource *runner = g_steal_pointer (&self->core->runner);
+
+  gw_core_unlock (self->core);
+  g_clear_pointer (&runner, drop_source);
+  g_clear_pointer (&self->watchdog, drop_source);
+
+  gw_lifecycle_notify_phase (self);
+  gw_lifecycle_emit_stopped (self, exit_status);
+  gw_lifecycle_retire_hooks (self);
+  g_object_unref (self);
+  return exit_status;
+}
+
+static int
+finish (GracewellLifecycle *self)
+{
+  gboolean exiting = gw_machine_would_exit (gw_core_lock (self->core));
+
+  gw_core_unlock (self->core);
+
+  /* _exit() would lose what is buffered. The deadline still runs, in case this blocks. */
+  if (exiting)
+    fflush (NULL);
+
+  gw_machine_finish (gw_core_lock (self->core));
+  gw_core_unlock (self->core);
+  gw_core_drain (self->core, GW_CALLER_PROGRAM);
+  return wind_up (self);
+}
+
+/* Unlocks the core, and carries out @action. */
+static void
+perform (GracewellLifecycle *self, GwAction action)
+{
+  GracewellWork *work =
+      action.kind == GW_ACTION_RUN ? gw_work_begin_hook (self->core, action.hook) : NULL;
+
+  gw_core_unlock (self->core);
+  switch (action.kind)
+    {
+    case GW_ACTION_CANCEL:
+      g_cancellable_cancel (action.cancellable);
+      g_object_unref (action.cancellable);
+      break;
+    case GW_ACTION_NOTIFY:
+      gw_lifecycle_notify_phase (self);
+      break;
+    case GW_ACTION_ANNOUNCE:
+      gw_lifecycle_emit_stopping (self);
+      break;
+    case GW_ACTION_REPORT:
+      gw_lifecycle_emit_hook_failed (self, action.failure);
+      gw_failure_free (action.failure);
+      break;
+    case GW_ACTION_RUN:
+      gw_work_run (work);
+      break;
+    case GW_ACTION_FINISH:
+      /* The exit record waits until run() is about to return, which a nested loop can put off. */
+      if (self->loop != NULL)
+        g_main_loop_quit (self->loop);
+      else
+        finish (self);
+      break;
+    case GW_ACTION_NONE:
+      break;
+    }
+}
+
+static gboolean
+dispatch (GSource *source, GSourceFunc callback, gpointer data)
+{
+  Runner *runner = (Runner *) source;
+  GracewellLifecycle *self = runner->lifecycle;
+  GwCore *core = self->core;
+  gboolean has_signals =
+      runner->signals_tag != NULL && g_source_query_unix_fd (source, runner->signals_tag) != 0;
+  gint64 slice_end = gw_core_lock (core)->now + SLICE;
+  GwAction action;
+
+  core->runner_is_awake = TRUE;
+  g_source_set_ready_time (source, -1);
+  if (has_signals)
+    gw_signals_take (core, GW_CALLER_PROGRAM);
+
+  while (core->machine.now < slice_end &&
+         (action = gw_machine_next (&core->machine)).kind != GW_ACTION_NONE)
+    {
+      perform (self, action);
+      if (action.kind == GW_ACTION_FINISH)
+        return G_SOURCE_REMOVE;
+      gw_core_lock (core);
+    }
+
+  core->runner_is_awake = FALSE;
+  gw_core_unlock (core);
+  return G_SOURCE_CONTINUE;
+}
+
+static GSource *
+new_runner (GracewellLifecycle *self)
+{
+  static GSourceFuncs funcs = { .dispatch = dispatch };
+  GSource *source = g_source_new (&funcs, sizeof (Runner));
+  Runner *runner = (Runner *) source;
+
+  runner->lifecycle = g_object_ref (self);
+  if (!self->embedded && gw_signals_get_fd () >= 0)
+    runner->signals_tag = g_source_add_unix_fd (source, gw_signals_get_fd (), G_IO_IN);
+  g_source_set_static_name (source, "[gracewell] lifecycle");
+  g_source_set_priority (source, G_PRIORITY_HIGH);
+  g_source_attach (source, self->context);
+  return source;
+}
+
+static gboolean
+ping_watchdog (gpointer data)
+{
+  GwCore *core = data;
+
+  gw_notifier_ping (&core->notifier, gw_core_lock (core));
+  gw_core_unlock (core);
+  return G_SOURCE_CONTINUE;
+}
+
+static GSource *
+new_watchdog (GracewellLifecycle *self)
+{
+  GSource *source =
+      g_timeout_source_new (MAX (1, self->core->notifier.watchdog / 3 / G_TIME_SPAN_MILLISECOND));
+
+  g_source_set_static_name (source, "[gracewell] watchdog");
+  g_source_set_priority (source, G_PRIORITY_HIGH);
+  g_source_set_callback (source, ping_watchdog, self->core, NULL);
+  g_source_attach (source, self->context);
+  return source;
+}
+
+/* Returns FALSE if that had been done before. */
+static gboolean
+start (GracewellLifecycle *self)
+{
+  GwMachine *machine = gw_core_lock (self->core);
+  gboolean first = !machine->started;
+
+  if (first)
+    {
+      __atomic_store_n (&self->context_thread, pthread_self (), __ATOMIC_RELAXED);
+      self->core->runner = new_runner (self);
+      if (self->core->notifier.watchdog > 0)
+        self->watchdog = new_watchdog (self);
+      gw_machine_start (machine);
+    }
+
+  gw_core_unlock (self->core);
+  return first;
+}
+
+static gboolean
+check_not_forked (GracewellLifecycle *self)
+{
+  if (self->core->pid != getpid ())
+    g_critical ("A GracewellLifecycle cannot run in a forked child; fork before making it");
+  return self->core->pid == getpid ();
+}
+
+/**
+ * gracewell_lifecycle_start:
+ * @self: a lifecycle
+ *
+ * Sets the lifecycle running, for a program that drives the main context itself; call it once, on
+ * that context's thread. Keep the loop going until [signal@Gracewell.Lifecycle::stopped]: to quit,
+ * call [method@Gracewell.Lifecycle.stop]. If the loop does end early, ask for the stop and call
+ * [method@Gracewell.Lifecycle.run], which sees it through.
+ */
+void
+gracewell_lifecycle_start (GracewellLifecycle *self)
+{
+  g_return_if_fail (GRACEWELL_IS_LIFECYCLE (self));
+
+  if (check_not_forked (self) && !start (self))
+    g_critical (
+        "gracewell_lifecycle_start() was called on a lifecycle that had already been started");
+}
+
+/**
+ * gracewell_lifecycle_run:
+ * @self: a lifecycle
+ *
+ * Runs the start hooks, sends READY, drives the main context until something asks for the stop,
+ * and carries the stop out. Call it once.
+ *
+ * Returns: the exit status: 0 after a clean stop, by a signal too, and otherwise 1 or the program's
+ *   choice
+ */
+int
+gracewell_lifecycle_run (GracewellLifecycle *self)
+{
+  g_return_val_if_fail (GRACEWELL_IS_LIFECYCLE (self), EXIT_FAILURE);
+
+  if (!check_not_forked (self))
+    return EXIT_FAILURE;
+
+  GwMachine *machine = gw_core_lock (self->core);
+  gboolean has_run = self->has_run;
+  gboolean has_stopped = machine->phase == GRACEWELL_PHASE_STOPPED;
+  int exit_status = machine->result.exit_status;
+
+  self->has_run = TRUE;
+  gw_core_unlock (self->core);
+
+  if (has_run)
+    g_critical ("gracewell_lifecycle_run() was called a second time; a lifecycle runs once");
+  if (has_run || has_stopped)
+    return has_run ? EXIT_FAILURE : exit_status;
+
+  g_autoptr (GMainLoop) loop = g_main_loop_new (self->context, FALSE);
+  g_autoptr (GMainContextPusher) pusher = g_main_context_pusher_new (self->context);
+
+  start (self);
+  __atomic_store_n (&self->context_thread, pthread_self (), __ATOMIC_RELAXED);
+  self->loop = loop;
+  g_main_loop_run (loop);
+  self->loop = NULL;
+  return finish (self);
+}
+
+/**
+ * gracewell_lifecycle_dismiss:
+ * @self: a lifecycle that has not been set running
+ *
+ * Says that the program is leaving without having been a service, as after `--version`. No hook
+ * runs, nothing more is sent or recorded, and the signals are given back.
+ */
+void
+gracewell_lifecycle_dismiss (GracewellLifecycle *self)
+{
+  g_return_if_fail (GRACEWELL_IS_LIFECYCLE (self));
+
+  GwMachine *machine = gw_core_lock (self->core);
+  gboolean too_late = machine->started;
+
+  gw_gate_close (self->core);
+  if (!too_late)
+    gw_machine_dismiss (machine);
+  gw_core_unlock (self->core);
+
+  if (too_late)
+    {
+      g_critical (
+          "gracewell_lifecycle_dismiss() was called on a lifecycle that had already been started");
+      return;
+    }
+
+  gw_signals_release (self->core);
+  gw_core_cancel_pending (self->core);
+  gw_lifecycle_notify_phase (self);
+  gw_lifecycle_retire_hooks (self);
+}
+
+/* The last reference is going. A lifecycle that was set running has stopped by then. */
+void
+gw_lifecycle_leave (GracewellLifecycle *self)
+{
+  if (self->core->pid != getpid ())
+    return;
+
+  gboolean started = gw_core_lock (self->core)->started;
+
+  gw_core_unlock (self->core);
+  if (started)
+    return;
+
+  g_autoptr (GError) error = g_error_new_literal (GRACEWELL_ERROR, GRACEWELL_ERROR_FAILED,
+                                                  "The program left before start-up had ended");
+
+  if (gracewell_lifecycle_get_phase (self) == GRACEWELL_PHASE_STARTING)
+    gracewell_lifecycle_fail (self, error);
+  gw_lifecycle_skip_borrowing_hooks (self);
+
+  /* If another thread is driving the context, the stop goes on there. */
+  if (!g_main_context_acquire (self->context))
+    start (self);
+  else
+    {
+      gracewell_lifecycle_run (self);
+      g_main_context_release (self->context);
+    }
+}

@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: MIT */
+
+/* Records reach journald in its native protocol, on a socket of our own. sd_journal_sendv() will
+ * not do: it blocks when journald stops reading, and it cannot tell when journald has read a
+ * record. That matters because journald finds the sender's unit in /proc, so the last records of a
+ * process that has already gone belong to no unit, and an audit cannot trust them. */
+
+#include "report/log.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/sockios.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <systemd/sd-login.h>
+#include <unistd.h>
+
+#define JOURNAL_SOCKET "/run/systemd/journal/socket"
+
+static gboolean
+write_journal (int fd, const GString *message)
+{
+  return send (fd, message->str, message->len, MSG_NOSIGNAL) >= 0 || errno != EAGAIN;
+}
+
+/* In `program 2>&1 | tee`, Ctrl-C ends the reader first; SIGPIPE must not then end the stop. */
+static gboolean
+write_stderr (int fd, const GString *message)
+{
+  sigset_t broken_pipe;
+  sigset_t mask;
+  gssize n_written;
+
+  sigemptyset (&broken_pipe);
+  sigaddset (&broken_pipe, SIGPIPE);
+  pthread_sigmask (SIG_BLOCK, &broken_pipe, &mask);
+  n_written = TEMP_FAILURE_RETRY (write (fd, message->str, message->len));
+
+  int code = n_written < 0 ? errno : 0;
+
+  if (code == EPIPE)
+    sigtimedwait (&broken_pipe, NULL, &(struct timespec){ 0 });
+  pthread_sigmask (SIG_SETMASK, &mask, NULL);
+  return code != EAGAIN;
+}
+
+/* The manager's variables are often inherited by programs that it did not start itself. */
+static gboolean
+is_service (void)
+{
+  const char *pid = g_getenv ("SYSTEMD_EXEC_PID");
+
+  return g_getenv ("INVOCATION_ID") != NULL &&
+         (g_getenv ("NOTIFY_SOCKET") != NULL ||
+          (pid != NULL && g_ascii_strtoll (pid, NULL, 10) == getpid ()));
+}
+
+static void
+append_field (GString *fields, const char *key, const char *value)
+{
+  if (value == NULL)
+    return;
+
+  g_string_append (fields, key);
+  gw_text_append (fields, value, GW_NAME_MAX);
+  g_string_append_c (fields, '\n');
+}
+
+static GwOutlet *
+open_journal (GwLog *self)
+{
+  static GwOutlet outlet = { GW_OUTLET_INIT, .write = write_journal, .never_blocks = TRUE };
+  g_autofree char *unit = NULL;
+
+  outlet.fd = gw_outlet_connect (JOURNAL_SOCKET);
+  if (outlet.fd < 0)
+    return NULL;
+
+  setsockopt (outlet.fd, SOL_SOCKET, SO_SNDBUF, &(int){ 1 << 20 }, sizeof (int));
+  if (sd_pid_get_user_unit (0, &unit) < 0)
+    sd_pid_get_unit (0, &unit);
+
+  self->origin = g_string_new (NULL);
+  append_field (self->origin, "SYSLOG_IDENTIFIER=", self->program);
+  append_field (self->origin, "GRACEWELL_UNIT=", unit);
+  append_field (self->origin, "GRACEWELL_INVOCATION_ID=", g_getenv ("INVOCATION_ID"));
+  return &outlet;
+}
+
+/* Only the lifecycle that owns the process calls this. */
+const GwLog *
+gw_log_open (void)
+{
+  static GwOutlet terminal = { GW_OUTLET_INIT, .write = write_stderr, .merge_limit = PIPE_BUF };
+  static GwLog self;
+  struct stat status;
+
+  if (self.program != NULL)
+    return &self;
+
+  gboolean has_stderr = fstat (STDERR_FILENO, &status) == 0;
+  gboolean stderr_is_journal = has_stderr && g_log_writer_is_journald (STDERR_FILENO);
+
+  self.program = gw_text_clean (program_invocation_short_name, GW_NAME_MAX);
+  if (stderr_is_journal || is_service ())
+    self.journal = open_journal (&self);
+  if (has_stderr && (!stderr_is_journal || self.journal == NULL))
+    {
+      terminal.fd = STDERR_FILENO;
+      self.terminal = &terminal;
+    }
+
+  return &self;
+}
+
+/* A pipe that polls as writable takes PIPE_BUF bytes without blocking, so a line is no longer. */
+void
+gw_log_print (const GwLog *self, const char *line)
+{
+  if (self->terminal == NULL)
+    return;
+
+  GString *text = g_string_sized_new (128);
+
+  g_string_append (text, self->program);
+  g_string_append (text, ": ");
+  gw_text_append (text, line, PIPE_BUF - text->len - 1);
+  gw_outlet_push (self->terminal, g_string_append_c (text, '\n'), 0);
+}
+
+void
+gw_log_flush (const GwLog *self, GwCaller caller)
+{
+  if (self->journal != NULL)
+    gw_outlet_flush (self->journal, caller);
+  if (self->terminal != NULL)
+    gw_outlet_flush (self->terminal, caller);
+}
+
+/* journald ignores an empty datagram, and reads it only when it is done with the one before. */
+static void
+await_journald (GwOutlet *journal, GwCaller caller, gint64 deadline)
+{
+  GTimeSpan pause = 20;
+  int n_unread;
+
+  gw_outlet_push (journal, g_string_new (NULL), 0);
+  gw_outlet_drain (journal, caller, deadline);
+  while (ioctl (journal->fd, SIOCOUTQ, &n_unread) == 0 && n_unread > 0 &&
+         g_get_monotonic_time () < deadline)
+    g_usleep (pause += pause / 8);
+}
+
+/* Waits until every record has arrived, or @deadline has passed. */
+void
+gw_log_drain (const GwLog *self, GwCaller caller, gint64 deadline)
+{
+  if (self->terminal != NULL)
+    gw_outlet_drain (self->terminal, caller, deadline);
+  if (self->journal != NULL)
+    await_journald (self->journal, caller, deadline);
+}

@@ -1,0 +1,8 @@
+library_sources += files(
+  'log.c',
+  'notifier.c',
+  'outlet.c',
+  'records.c',
+)
+
+install_data('gracewell.catalog', install_dir: get_option('prefix') / 'lib/systemd/catalog')
