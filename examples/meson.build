@@ -1,1 +1,18 @@
-examples = {}
+# Name: its dependencies.
+examples = {
+  'batch': gracewell_dep,
+  'counter': gracewell_dep,
+  'hello': gracewell_dep,
+  'slow-stop': gracewell_dep,
+}
+
+examples_dir = get_option('prefix') / get_option('libexecdir') / 'gracewell'
+
+foreach name, needs : examples
+  executable(name, name + '.c',
+    dependencies: needs,
+    install: true,
+    install_dir: examples_dir,
+    install_rpath: get_option('prefix') / get_option('libdir'),
+  )
+endforeach

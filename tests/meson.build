@@ -12,6 +12,7 @@ test_env = environment({
 })
 tap = {'protocol': 'tap', 'env': test_env, 'timeout': 900}
 
+subdir('support')
 subdir('unit')
 subdir('process')
 subdir('systemd')

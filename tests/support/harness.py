@@ -10,6 +10,8 @@ from tap import TAPTestRunner
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GRACEWELL_BUILD_DIR", SOURCE / "build")).resolve()
 
+PUPPET = BUILD / "tests/support/puppet"
+
 # How long a test waits for an event before it fails. Only a broken test ever waits this long.
 PATIENCE = 60
 
