@@ -14,6 +14,7 @@ typedef struct
 } Command;
 
 static const Command commands[] = {
+  { "audit", gw_audit_main, "Show how each run of a service ended, from the journal" },
   { NULL },
 };
 

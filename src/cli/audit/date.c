@@ -1,0 +1,204 @@
+/* SPDX-License-Identifier: MIT */
+
+/* The dates of --since and --until, as systemd.time(7) spells them, and as the table prints them. */
+
+#include "date.h"
+
+#include <gracewell.h>
+#include <string.h>
+#include <time.h>
+
+#define MAX_LENGTH 256
+#define LATEST (G_GINT64_CONSTANT (253402214400) * G_USEC_PER_SEC)
+
+static gboolean
+add_span (gint64 base, int sign, const char *text, gsize length, gint64 *usec)
+{
+  g_autofree char *words = g_strndup (text, length);
+  GTimeSpan span;
+
+  if (!gracewell_time_span_parse (words, &span, NULL) || span > LATEST)
+    return FALSE;
+
+  *usec = base + sign * span;
+  return TRUE;
+}
+
+static gboolean
+ends_with (const char *text, const char *word)
+{
+  return strlen (text) >= strlen (word) &&
+         g_ascii_strcasecmp (text + strlen (text) - strlen (word), word) == 0;
+}
+
+static gint64
+to_usec (GDateTime *time)
+{
+  return g_date_time_to_unix (time) * G_USEC_PER_SEC + g_date_time_get_microsecond (time);
+}
+
+static gboolean
+parse_relative (const char *text, gint64 now, gint64 *usec)
+{
+  gsize length = strlen (text);
+
+  if (g_ascii_strcasecmp (text, "now") == 0)
+    return add_span (now, 1, "0", 1, usec);
+  if (*text == '@')
+    return add_span (0, 1, text + 1, length - 1, usec);
+  if (*text == '-' || *text == '+')
+    return add_span (now, *text == '-' ? -1 : 1, text + 1, length - 1, usec);
+  if (ends_with (text, " ago"))
+    return add_span (now, -1, text, length - 4, usec);
+  return ends_with (text, " left") && add_span (now, 1, text, length - 5, usec);
+}
+
+/* Reads the first of @formats that fits, and moves *@text past it and the spaces that follow. */
+static gboolean
+take (const char **text, const char *const *formats, struct tm *tm)
+{
+  for (; *formats != NULL; formats++)
+    {
+      struct tm attempt = *tm;
+      const char *end = strptime (*text, *formats, &attempt);
+
+      if (end != NULL && !g_ascii_isdigit (*end))
+        {
+          *tm = attempt;
+          *text = end + strspn (end, " \t,");
+          return TRUE;
+        }
+    }
+  return FALSE;
+}
+
+#define TAKE(text, tm, ...) take (text, (const char *const[]){ __VA_ARGS__, NULL }, tm)
+
+/* A date as it was written. Parts of the day that were left out are -1. */
+typedef struct
+{
+  struct tm tm;
+  int weekday;
+  int days_ahead;
+  int microseconds;
+} Written;
+
+static gboolean
+take_day (const char **text, Written *date)
+{
+  static const char *const words[] = { "yesterday", "today", "tomorrow" };
+
+  for (int i = 0; i < 3; i++)
+    if (g_ascii_strncasecmp (*text, words[i], strlen (words[i])) == 0)
+      {
+        *text += strlen (words[i]);
+        date->days_ahead = i - 1;
+        return TRUE;
+      }
+
+  if (TAKE (text, &date->tm, "%a"))
+    date->weekday = date->tm.tm_wday;
+  if (!TAKE (text, &date->tm, "%y-%m-%d", "%Y-%m-%d", "%b %d"))
+    return FALSE;
+
+  *text += g_ascii_toupper (**text) == 'T' && g_ascii_isdigit ((*text)[1]);
+  return TRUE;
+}
+
+static gboolean
+take_time (const char **text, Written *date)
+{
+  if (!TAKE (text, &date->tm, "%H:%M:%S"))
+    return TAKE (text, &date->tm, "%H:%M");
+
+  if (**text == '.')
+    for (int unit = G_USEC_PER_SEC; g_ascii_isdigit (*++*text);)
+      date->microseconds += (**text - '0') * (unit /= 10);
+  return TRUE;
+}
+
+static GTimeZone *
+find_zone (const char *name, GDateTime *now)
+{
+  name += strspn (name, " \t");
+  if (*name == '\0' || g_ascii_strcasecmp (name, g_date_time_get_timezone_abbreviation (now)) == 0)
+    return g_time_zone_ref (g_date_time_get_timezone (now));
+  if (g_ascii_strcasecmp (name, "UTC") == 0 || g_ascii_strcasecmp (name, "Z") == 0)
+    return g_time_zone_new_utc ();
+
+  /* GLib would also take a path, or a POSIX rule, which almost any word is. */
+  if (!g_regex_match_simple ("^([-+]\\d\\d(:?\\d\\d)?|[A-Z]\\w+(/[-+\\w]+)+|GMT|[CEMW]ET)$", name,
+                             G_REGEX_RAW, 0))
+    return NULL;
+  return g_time_zone_new_identifier (name);
+}
+
+static GDateTime *
+resolve (const Written *date, GTimeZone *zone, GDateTime *now)
+{
+  g_autoptr (GDateTime) here = g_date_time_to_timezone (now, zone);
+  g_autoptr (GDateTime) day = g_date_time_add_days (here, date->days_ahead);
+  const struct tm *tm = &date->tm;
+  int year, month, day_of_month;
+
+  g_date_time_get_ymd (day, &year, &month, &day_of_month);
+  if (tm->tm_mon >= 0)
+    {
+      /* A day with no year is the last such day. */
+      gboolean ahead = (tm->tm_mon + 1) * 32 + tm->tm_mday > month * 32 + day_of_month;
+
+      year = tm->tm_year != -1 ? tm->tm_year + 1900 : year - ahead;
+      month = tm->tm_mon + 1;
+      day_of_month = tm->tm_mday;
+    }
+  return g_date_time_new (zone, year, month, day_of_month, tm->tm_hour, tm->tm_min, tm->tm_sec);
+}
+
+/* Returns what is wrong with @text, or NULL. */
+static const char *
+parse_absolute (const char *text, GDateTime *now, gint64 *usec)
+{
+  Written date = { .tm = { .tm_year = -1, .tm_mon = -1 }, .weekday = -1 };
+  gboolean has_day = take_day (&text, &date);
+
+  if (!take_time (&text, &date) && !has_day)
+    return "write it as 2027-01-31 18:30, 18:30, yesterday, -2h, '2 hours ago' or @SECONDS";
+
+  g_autoptr (GTimeZone) zone = find_zone (text, now);
+
+  if (zone == NULL)
+    return "it ends in neither a time, such as 18:30, nor a zone, such as UTC or Europe/Berlin";
+
+  g_autoptr (GDateTime) time = resolve (&date, zone, now);
+
+  if (time == NULL)
+    return "there is no such day or time";
+  if (date.weekday >= 0 && date.weekday != g_date_time_get_day_of_week (time) % 7)
+    return "that day falls on another weekday";
+
+  *usec = to_usec (time) + date.microseconds;
+  return NULL;
+}
+
+/* Reads @text into microseconds since the epoch. @now also gives the default time zone. */
+gboolean
+gw_date_parse (const char *text, GDateTime *now, gint64 *usec, GError **error)
+{
+  g_autofree char *trimmed = g_strstrip (g_strndup (text, MAX_LENGTH + 1));
+  const char *problem = NULL;
+
+  if (strnlen (text, MAX_LENGTH + 1) > MAX_LENGTH)
+    problem = "it has over " G_STRINGIFY (MAX_LENGTH) " characters";
+  else if (!parse_relative (trimmed, to_usec (now), usec))
+    problem = parse_absolute (trimmed, now, usec);
+
+  if (problem != NULL)
+    {
+      g_set_error (error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "'%.64s' is not a date: %s",
+                   text, problem);
+      return FALSE;
+    }
+
+  *usec = CLAMP (*usec, 0, LATEST);
+  return TRUE;
+}

@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: MIT */
+
+/* Finds the runs that the options ask for, reading no more than it must.
+ *
+ * --since and --until bound the scan, and -n reads back only so many records, and more if those are
+ * too few. A run that lies across such an edge is then completed by its invocation ID, so its row is
+ * the same however it was found. */
+
+#include "query.h"
+
+#include "circumstances.h"
+#include "scan.h"
+
+/* How far a run's records can stray past the manager's first and last. */
+#define MARGIN G_TIME_SPAN_SECOND
+/* The longest that a shutdown takes before it is forced. */
+#define LONGEST_SHUTDOWN (30 * G_TIME_SPAN_MINUTE)
+#define RECORDS_PER_RUN 16
+
+typedef struct
+{
+  GwJournal *journal;
+  const GwOptions *options;
+  GHashTable *namespace_units; /* (nullable) */
+} Query;
+
+static gboolean
+is_of_wanted_unit (const Query *self, const GwRun *run)
+{
+  const GwOptions *options = self->options;
+
+  if (options->user
+          ? run->key.owner == GW_NONE || (options->uid != GW_NONE && options->uid != run->key.owner)
+          : run->key.owner != GW_NONE)
+    return FALSE;
+  if (self->namespace_units != NULL &&
+      !g_hash_table_contains (self->namespace_units, run->key.unit))
+    return FALSE;
+  if (options->invocation != NULL &&
+      !g_pattern_match_simple (options->invocation, SD_ID128_TO_STRING (run->key.invocation)))
+    return FALSE;
+  return options->units->len == 0 || gw_patterns_match (options->units, run->key.unit);
+}
+
+/* A run that has gone since the scan may also have left records behind it. */
+static gboolean
+may_lack_records (const GwRun *run, const GwScan *scan)
+{
+  if (scan->since > 0 && (run->first == NULL || run->first->realtime - MARGIN < scan->since))
+    return TRUE;
+  if (scan->until < G_MAXINT64 && (run->end == NULL || run->end->realtime + MARGIN > scan->until))
+    return TRUE;
+  return run->result == NULL && run->stopped == NULL && gw_run_presence (run) == GW_PRESENCE_GONE &&
+         (run->key.owner == GW_NONE || run->stopping != NULL);
+}
+
+/* Reads all the records of @runs, which are of one boot, from that boot's segments. */
+static void
+read_whole (const Query *self, GPtrArray *runs, GPtrArray *records)
+{
+  g_autoptr (GPtrArray) ids = g_ptr_array_new_with_free_func (g_free);
+  g_autoptr (GPtrArray) segments = g_ptr_array_new ();
+  GwScan scan = { self->options->user, ids, TRUE, 0, G_MAXINT64, GW_NONE };
+
+  for (guint i = 0; i < runs->len; i++)
+    g_ptr_array_add (ids,
+                     g_strdup (SD_ID128_TO_STRING (((GwRun *) runs->pdata[i])->key.invocation)));
+  for (guint i = 0; i < self->journal->segments->len; i++)
+    {
+      GwSegment *segment = self->journal->segments->pdata[i];
+
+      if (sd_id128_equal (segment->boot, ((GwRun *) runs->pdata[0])->key.boot))
+        g_ptr_array_add (segments, segment);
+    }
+  gw_scan_runs (&scan, segments, records);
+}
+
+static void
+complete (const Query *self, const GwScan *scan, GwAnswer *answer)
+{
+  g_autoptr (GHashTable) by_boot =
+      g_hash_table_new_full (g_int64_hash, gw_id_equal, NULL, (GDestroyNotify) g_ptr_array_unref);
+  GHashTableIter iter;
+  gpointer runs;
+
+  for (guint i = 0; i < answer->joined->len; i++)
+    {
+      GwRun *run = answer->joined->pdata[i];
+
+      if (!is_of_wanted_unit (self, run) || !may_lack_records (run, scan))
+        continue;
+      if ((runs = g_hash_table_lookup (by_boot, &run->key.boot)) == NULL)
+        g_hash_table_insert (by_boot, &run->key.boot, runs = g_ptr_array_new ());
+      g_ptr_array_add (runs, run);
+    }
+  if (g_hash_table_size (by_boot) == 0)
+    return;
+
+  for (g_hash_table_iter_init (&iter, by_boot); g_hash_table_iter_next (&iter, NULL, &runs);)
+    read_whole (self, runs, answer->records);
+  g_ptr_array_unref (answer->joined);
+  answer->joined = gw_runs_join (answer->records);
+}
+
+static GwAnswer *
+attempt (const Query *self, gint64 limit)
+{
+  const GwOptions *options = self->options;
+  g_autoptr (GPtrArray) ids = g_ptr_array_new ();
+  GwScan scan = { options->user,  options->units->len > 0 ? options->units : NULL,
+                  FALSE,          options->since,
+                  options->until, limit };
+  GwAnswer *answer = g_new (GwAnswer, 1);
+
+  if (options->invocation != NULL)
+    {
+      g_ptr_array_add (ids, options->invocation);
+      scan.patterns = ids;
+      scan.by_invocation = TRUE;
+    }
+
+  answer->records = g_ptr_array_new_with_free_func (g_free);
+  gw_scan_runs (&scan, self->journal->segments, answer->records);
+  answer->since = scan.since;
+  answer->joined = gw_runs_join (answer->records);
+  complete (self, &scan, answer);
+
+  answer->runs = g_ptr_array_new ();
+  for (guint i = 0; i < answer->joined->len; i++)
+    {
+      GwRun *run = answer->joined->pdata[i];
+
+      if (!run->skipped && run->last->realtime >= scan.since && run->last->realtime <= scan.until &&
+          is_of_wanted_unit (self, run))
+        g_ptr_array_add (answer->runs, run);
+    }
+  return answer;
+}
+
+GwAnswer *
+gw_query (GwJournal *journal, const GwOptions *options)
+{
+  gboolean narrow = options->namespace != NULL && strchr ("+*", *options->namespace) == NULL;
+  g_autoptr (GHashTable) namespace_units =
+      narrow ? gw_journal_list_namespace_units (journal) : NULL;
+  Query query = { journal, options, namespace_units };
+  gint64 limit = options->count == GW_NONE ? GW_NONE : (options->count + 1) * RECORDS_PER_RUN;
+  GwAnswer *answer = attempt (&query, limit);
+
+  while (answer->runs->len < options->count && answer->since > options->since)
+    {
+      gw_answer_free (answer);
+      answer = attempt (&query, limit *= 4);
+    }
+  if (options->count != GW_NONE && answer->runs->len > options->count)
+    g_ptr_array_remove_range (answer->runs, 0, answer->runs->len - options->count);
+
+  gw_scan_boots (MAX (answer->since - LONGEST_SHUTDOWN, 0), journal->segments, answer->records);
+  gw_runs_judge (answer->joined, answer->records, journal->segments,
+                 gw_journal_is_damaged (journal));
+  return answer;
+}
+
+void
+gw_answer_free (GwAnswer *self)
+{
+  g_ptr_array_unref (self->runs);
+  g_ptr_array_unref (self->joined);
+  g_ptr_array_unref (self->records);
+  g_free (self);
+}

@@ -1,0 +1,7 @@
+/* SPDX-License-Identifier: MIT */
+
+#pragma once
+
+#include "record.h"
+
+gboolean gw_trust_attribute (GwRecord *record);

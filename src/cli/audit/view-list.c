@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+
+/* The default view: a row for each run. */
+
+#include "views.h"
+
+/* A hook that takes this much of a stop is worth naming even when all went well. */
+#define SLOW G_TIME_SPAN_SECOND
+
+static char *
+describe_slowest_hook (const GwRun *run)
+{
+  const char *name = NULL;
+  gint64 longest = SLOW - 1;
+
+  for (guint i = 0; i < run->hooks->len; i++)
+    {
+      const GwHook *hook = &g_array_index (run->hooks, GwHook, i);
+      gint64 usec = gw_run_hook_stop_usec (run, hook);
+
+      name = usec > longest ? hook->name : name;
+      longest = MAX (longest, usec);
+    }
+  return name != NULL ? g_strconcat ("slow: ", name, NULL) : NULL;
+}
+
+static void
+add_run (GwTable *table, const GwRun *run)
+{
+  gw_table_take (table, NULL, gw_format_time (run->last->realtime, FALSE));
+  gw_table_take (table, GW_DIM, g_strndup (SD_ID128_TO_STRING (run->key.invocation), 6));
+  gw_table_add (table, NULL, run->host);
+  gw_table_take (table, NULL, gw_format_number (run->key.owner));
+  gw_table_add (table, NULL, run->key.unit);
+  gw_table_add (table, NULL, run->trigger);
+  gw_table_add (table, NULL, run->reason);
+  gw_table_add (table, gw_verdict_style (run->verdict), gw_verdict_names[run->verdict]);
+  gw_table_take (table, NULL, gw_format_span (run->stop_usec));
+  if (run->culprit != NULL)
+    gw_table_add (table, NULL, run->culprit);
+  else
+    gw_table_take (table, GW_DIM, describe_slowest_hook (run));
+}
+
+void
+gw_view_list (GwPage *page, GPtrArray *runs)
+{
+  gboolean crowded = page->width < (page->several_hosts || page->several_users ? 120 : 100);
+  const GwColumn columns[] = {
+    { "WHEN" },
+    { "RUN", crowded ? GW_COLUMN_HIDDEN : 0 },
+    { "HOST", page->several_hosts ? GW_COLUMN_NAME : GW_COLUMN_HIDDEN, 6 },
+    { "UID", page->several_users ? GW_COLUMN_RIGHT : GW_COLUMN_HIDDEN, 5 },
+    { "UNIT", GW_COLUMN_NAME, 10 },
+    { "TRIGGER" },
+    { "REASON", GW_COLUMN_LEFT, 9 },
+    { "VERDICT" },
+    { "STOP", GW_COLUMN_RIGHT, 9 },
+    { "CULPRIT", GW_COLUMN_LEFT, 8 },
+  };
+  g_autoptr (GwTable) table = gw_table_new (columns, G_N_ELEMENTS (columns));
+
+  for (guint i = 0; i < runs->len; i++)
+    add_run (table, runs->pdata[i]);
+  gw_table_print (table, page);
+}
