@@ -76,6 +76,20 @@ read_managers (GwRun *self, const GwRecord *record)
     self->result = record;
 }
 
+/* Whether the library wrote @record in the process that wrote @backed. */
+static gboolean
+is_from (const GwRun *self, const GwRecord *record, const GwRecord *backed)
+{
+  const GwRecord *end = managers_end (self);
+
+  if (GW_KIND_IS_MANAGERS (record->kind) || record->pid != backed->pid)
+    return FALSE;
+  return record->backed ||
+         (gw_record_is (record, GW_FIELD_UID, gw_record_text (backed, GW_FIELD_UID)) &&
+          record->realtime >= backed->realtime &&
+          (end == NULL || record->realtime <= end->realtime + CLAIM_GRACE));
+}
+
 typedef struct
 {
   const GwRecord *first;
@@ -93,7 +107,7 @@ likelihood (const GwRun *self, const Process *process)
   /* The manager logs "Stopping" after it has sent the signal, which a quick exit can beat. */
   if (self->stopping != NULL && sender == self->stopping->pid)
     return 3;
-  if (self->stopping != NULL && gone < self->stopping->usec - CLAIM_GRACE / 20)
+  if (self->stopping != NULL && gone < self->stopping->usec - GW_SAME_MOMENT)
     return 0;
   if (self->stopping != NULL && self->started != NULL && process->exit != NULL &&
       process->first->usec > self->stopping->usec)
@@ -121,7 +135,7 @@ find_main_process (const GwRun *self)
       if ((process = g_hash_table_lookup (processes, &record->pid)) == NULL && record->backed)
         g_hash_table_insert (processes, &record->pid,
                              process = g_memdup2 (&(Process){ record }, sizeof (Process)));
-      if (process != NULL && record->kind == GW_KIND_EXIT)
+      if (process != NULL && record->kind == GW_KIND_EXIT && is_from (self, record, process->first))
         process->exit = record;
     }
 
@@ -138,19 +152,6 @@ find_main_process (const GwRun *self)
         }
     }
   return best;
-}
-
-static gboolean
-is_from (const GwRun *self, const GwRecord *record, const GwRecord *main_process)
-{
-  const GwRecord *end = managers_end (self);
-
-  if (GW_KIND_IS_MANAGERS (record->kind) || record->pid != main_process->pid)
-    return FALSE;
-  return record->backed ||
-         (gw_record_is (record, GW_FIELD_UID, gw_record_text (main_process, GW_FIELD_UID)) &&
-          record->realtime >= main_process->realtime &&
-          (end == NULL || record->realtime <= end->realtime + CLAIM_GRACE));
 }
 
 /* @open maps the ID of each hook that has begun and not ended to its index, plus one. */

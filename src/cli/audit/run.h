@@ -4,6 +4,9 @@
 
 #include "record.h"
 
+/* How far apart the records of one moment can be, such as a result and "Stopped". */
+#define GW_SAME_MOMENT (50 * G_TIME_SPAN_MILLISECOND)
+
 typedef enum
 {
   GW_VERDICT_CLEAN,

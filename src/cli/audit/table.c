@@ -79,28 +79,65 @@ gw_table_add (GwTable *self, const char *style, const char *text)
   gw_table_take (self, style, g_strdup (text));
 }
 
-/* Narrows whichever column has the most to spare, until the table fits or none has any. */
+static int
+total_width (const GwTable *self)
+{
+  int total = -GAP;
+
+  for (guint i = 0; i < self->n_columns; i++)
+    if (!(self->columns[i].flags & GW_COLUMN_HIDDEN))
+      total += self->widths[i] + GAP;
+  return total;
+}
+
+/* ".service" says nothing, so it is the first thing to go. */
+static void
+drop_suffixes (GwTable *self, guint column)
+{
+  self->widths[column] = 0;
+  for (guint i = column; i < self->cells->len; i += self->n_columns)
+    {
+      Cell *cell = &g_array_index (self->cells, Cell, i);
+
+      if (g_str_has_suffix (cell->text, ".service"))
+        {
+          cell->width -= strlen (".service");
+          *strrchr (cell->text, '.') = '\0';
+        }
+      self->widths[column] = MAX (self->widths[column], cell->width);
+    }
+}
+
+/* Takes one character from whichever column has the most to spare, if any has. */
+static gboolean
+narrow (GwTable *self)
+{
+  int *widest = NULL;
+  int most = 0;
+
+  for (guint i = 0; i < self->n_columns; i++)
+    {
+      int spare = self->widths[i] - (self->columns[i].least_width ?: self->widths[i]);
+
+      if (spare > most && !(self->columns[i].flags & GW_COLUMN_HIDDEN))
+        {
+          widest = &self->widths[i];
+          most = spare;
+        }
+    }
+  if (widest != NULL)
+    --*widest;
+  return widest != NULL;
+}
+
 static void
 fit (GwTable *self, int room)
 {
-  for (;;)
-    {
-      int total = -GAP, most = 0;
-      guint widest = 0;
-
-      for (guint i = 0; i < self->n_columns; i++)
-        if (!(self->columns[i].flags & GW_COLUMN_HIDDEN))
-          {
-            int spare = self->widths[i] - (self->columns[i].least_width ?: self->widths[i]);
-
-            total += self->widths[i] + GAP;
-            widest = spare > most ? i : widest;
-            most = MAX (most, spare);
-          }
-      if (total <= room || most == 0)
-        return;
-      self->widths[widest]--;
-    }
+  for (guint i = 0; i < self->n_columns; i++)
+    if ((self->columns[i].flags & GW_COLUMN_NAME) && total_width (self) > room)
+      drop_suffixes (self, i);
+  while (total_width (self) > room && narrow (self))
+    ;
 }
 
 static void
@@ -118,17 +155,6 @@ shorten (Cell *cell, int width, gboolean keep_end, const char *ellipsis)
 
   cell->text = g_strdup_printf ("%.*s%s%s", (int) (head - text), text, ellipsis, tail);
   cell->width = used;
-}
-
-/* The suffix says nothing, so it goes before any of the name does. */
-static void
-drop_suffix (Cell *cell)
-{
-  if (g_str_has_suffix (cell->text, ".service"))
-    {
-      cell->width -= strlen (".service");
-      *strrchr (cell->text, '.') = '\0';
-    }
 }
 
 static void
@@ -164,8 +190,6 @@ print_row (GwTable *self, Cell *cells, GwPage *page)
         continue;
       if (cell->width > self->widths[i] && (flags & GW_COLUMN_WRAP))
         wrap (cell, self->widths[i], indent);
-      if (cell->width > self->widths[i] && (flags & GW_COLUMN_NAME))
-        drop_suffix (cell);
       if (cell->width > self->widths[i])
         shorten (cell, self->widths[i], flags & GW_COLUMN_NAME, page->unicode ? "…" : "..");
 

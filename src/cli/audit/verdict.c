@@ -13,9 +13,6 @@
 #include <string.h>
 #include <systemd/sd-messages.h>
 
-/* "Stopped" follows a result at once when a job was waiting for it. */
-#define SAME_MOMENT (50 * G_TIME_SPAN_MILLISECOND)
-
 const char *const gw_verdict_names[GW_N_VERDICTS] = {
   "clean",   "failed",   "timeout", "forced",  "killed",
   "crashed", "watchdog", "oom",     "running", "unknown",
@@ -117,10 +114,10 @@ static gboolean
 was_stopped_by_job (const GwRun *self)
 {
   if (self->stopping != NULL)
-    return self->cause == NULL || self->cause->usec >= self->stopping->usec - SAME_MOMENT ||
+    return self->cause == NULL || self->cause->usec >= self->stopping->usec - GW_SAME_MOMENT ||
            gw_record_number (self->cause, GW_FIELD_SENDER_PID) == self->stopping->pid;
   return self->stopped != NULL && self->restart_scheduled == NULL && self->cause == NULL &&
-         self->process_exit == NULL && self->stopped->usec - self->end->usec < SAME_MOMENT;
+         self->process_exit == NULL && self->stopped->usec - self->end->usec < GW_SAME_MOMENT;
 }
 
 static const char *
