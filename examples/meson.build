@@ -3,8 +3,13 @@ examples = {
   'batch': gracewell_dep,
   'counter': gracewell_dep,
   'hello': gracewell_dep,
+  'line-server': gracewell_dep,
   'slow-stop': gracewell_dep,
 }
+
+if soup_dep.found()
+  examples += {'http-server': gracewell_soup_dep}
+endif
 
 examples_dir = get_option('prefix') / get_option('libexecdir') / 'gracewell'
 

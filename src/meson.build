@@ -6,6 +6,7 @@ subdir('base')
 subdir('machine')
 subdir('report')
 subdir('lifecycle')
+subdir('server')
 
 private_inc = include_directories('.')
 library_deps = [gio_dep, gio_unix_dep, systemd_dep, threads_dep]
@@ -55,6 +56,9 @@ pkgconfig.generate(libgracewell,
   requires: gio_dep,
 )
 
+if soup_dep.found()
+  subdir('soup')
+endif
 if json_dep.found()
   subdir('cli')
 endif

@@ -3,8 +3,14 @@ units = [
   'batch.service',
   'counter.service',
   'hello.service',
+  'line-server.service',
+  'line-server.socket',
   'slow-stop.service',
 ]
+
+if soup_dep.found()
+  units += ['http-server.service', 'http-server.socket']
+endif
 
 fs = import('fs')
 hardening = fs.read('hardening.conf').strip()

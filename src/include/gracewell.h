@@ -5,6 +5,7 @@
 #include "gracewell-enum-types.h"
 #include "gracewell-hook.h"
 #include "gracewell-lifecycle.h"
+#include "gracewell-server.h"
 #include "gracewell-subprocess.h"
 #include "gracewell-time-span.h"
 #include "gracewell-types.h"

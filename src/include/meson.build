@@ -1,6 +1,7 @@
 public_headers = files(
   'gracewell-hook.h',
   'gracewell-lifecycle.h',
+  'gracewell-server.h',
   'gracewell-subprocess.h',
   'gracewell-time-span.h',
   'gracewell-types.h',

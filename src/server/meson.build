@@ -1,0 +1,12 @@
+library_sources += files(
+  'address.c',
+  'connection.c',
+  'drain.c',
+  'handover.c',
+  'inheritance.c',
+  'listener.c',
+  'pump.c',
+  'server.c',
+  'service.c',
+  'store.c',
+)

@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: MIT */
+
+/* The one source through which a server does everything, on the lifecycle's context.
+ *
+ * It polls an epoll set of the listeners and the idle connections. Whatever is accepted or wakes up
+ * waits in a queue, and goes to the program as fast as the program has room.
+ */
+
+#include "server/server-private.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+/* Accepts from one listener before others get a turn. */
+#define ACCEPT_BATCH 32
+
+#define RETRY_MS 100
+
+GSource *
+gw_pump_add_timer (GracewellServer *self, guint ms, GSourceFunc func)
+{
+  GSource *timer = g_timeout_source_new (ms);
+
+  g_source_set_callback (timer, func, self, NULL);
+  g_source_attach (timer, self->context);
+  return timer;
+}
+
+void
+gw_pump_clear_timer (GSource **timer)
+{
+  if (*timer != NULL)
+    g_source_destroy (*timer);
+  g_clear_pointer (timer, g_source_unref);
+}
+
+static void
+control_listener (GracewellServer *self, const GwListener *listener, int operation)
+{
+  struct epoll_event event = { EPOLLIN, { .fd = g_socket_get_fd (listener->socket) } };
+
+  /* It is no fault if the listener is closed, or is already as we want it. */
+  epoll_ctl (self->epoll, operation, event.data.fd, &event);
+}
+
+/* Accepts from every listener, if it is time to. */
+void
+gw_pump_watch_listeners (GracewellServer *self)
+{
+  for (guint i = 0; self->accepting && i < self->listeners->len; i++)
+    control_listener (self, self->listeners->pdata[i], EPOLL_CTL_ADD);
+}
+
+static gboolean
+retry_accepting (gpointer data)
+{
+  GracewellServer *self = data;
+
+  gw_pump_clear_timer (&self->retry);
+  gw_pump_watch_listeners (self);
+  return G_SOURCE_REMOVE;
+}
+
+/* Leaves the clients in the backlog until there may be room again, rather than spin or give up. */
+static void
+back_off (GracewellServer *self, const GwListener *listener, int number)
+{
+  if (!self->starved)
+    g_message ("Cannot accept connections for now: %s", g_strerror (number));
+
+  self->starved = TRUE;
+  control_listener (self, listener, EPOLL_CTL_DEL);
+  if (self->retry == NULL)
+    self->retry = gw_pump_add_timer (self, RETRY_MS, retry_accepting);
+}
+
+static void
+accept_from (GracewellServer *self, const GwListener *listener, guint limit)
+{
+  for (guint i = 0; i < limit; i++)
+    {
+      int fd = accept4 (g_socket_get_fd (listener->socket), NULL, NULL, SOCK_CLOEXEC);
+
+      if (fd >= 0)
+        {
+          g_autoptr (GSocket) socket = g_socket_new_from_fd (fd, NULL);
+
+          if (socket != NULL)
+            gw_connection_admit (self, socket, listener, NULL);
+        }
+      else if (errno != ECONNABORTED)
+        {
+          if (errno == EAGAIN)
+            self->starved = FALSE;
+          else
+            back_off (self, listener, errno);
+          return;
+        }
+    }
+}
+
+/* Stops listening. Clients that have connected and that nobody else would accept are taken in. */
+void
+gw_pump_retire (GracewellServer *self, GwListener *listener)
+{
+  if (self->accepting && !listener->outlives)
+    accept_from (self, listener, GW_BACKLOG_MAX);
+
+  control_listener (self, listener, EPOLL_CTL_DEL);
+  gw_listener_close (listener);
+}
+
+static void
+handle_input (GracewellServer *self, int fd)
+{
+  for (guint i = 0; i < self->listeners->len; i++)
+    {
+      const GwListener *listener = self->listeners->pdata[i];
+
+      if (g_socket_get_fd (listener->socket) == fd)
+        {
+          accept_from (self, listener, ACCEPT_BATCH);
+          return;
+        }
+    }
+
+  gw_connection_wake (self, fd);
+}
+
+/* Queues the connections that have something for us. */
+void
+gw_pump_collect (GracewellServer *self)
+{
+  struct epoll_event events[256];
+  int n_events = epoll_wait (self->epoll, events, G_N_ELEMENTS (events), 0);
+
+  for (int i = 0; i < n_events; i++)
+    handle_input (self, events[i].data.fd);
+}
+
+static gboolean
+is_full (GracewellServer *self)
+{
+  return self->adapter.is_full != NULL && self->adapter.is_full (self->adapter.data);
+}
+
+static gboolean
+deliver_next (GracewellServer *self)
+{
+  pthread_mutex_lock (&self->lock);
+
+  GwConnection *connection = g_queue_peek_head (&self->waiting);
+  g_autoptr (GSocket) socket = connection != NULL ? connection->socket : NULL;
+
+  if (connection != NULL)
+    gw_connection_move (connection, GW_BUSY);
+  pthread_mutex_unlock (&self->lock);
+
+  if (socket == NULL)
+    return FALSE;
+
+  if (g_socket_is_closed (socket))
+    gw_connection_end (self, socket, GRACEWELL_FATE_CLOSED);
+  else
+    gw_server_emit_incoming (self, socket);
+  return TRUE;
+}
+
+/* While the program is full, new clients are best left in the kernel's backlog. */
+static void
+poll_unless_full (GracewellServer *self)
+{
+  gboolean polls = self->epoll >= 0 && !is_full (self);
+
+  if (polls && self->epoll_tag == NULL)
+    self->epoll_tag = g_source_add_unix_fd (self->pump, self->epoll, G_IO_IN);
+  else if (!polls && self->epoll_tag != NULL)
+    g_source_remove_unix_fd (self->pump, g_steal_pointer (&self->epoll_tag));
+}
+
+static gboolean
+pump (gpointer data)
+{
+  g_autoptr (GracewellServer) self = g_object_ref (data);
+
+  g_source_set_ready_time (self->pump, -1);
+  if (!is_full (self))
+    gw_pump_collect (self);
+  while (!is_full (self) && deliver_next (self))
+    ;
+
+  if (self->drain != NULL)
+    gw_drain_step (self);
+  if (!g_source_is_destroyed (self->pump))
+    poll_unless_full (self);
+  return G_SOURCE_CONTINUE;
+}
+
+static gboolean
+dispatch (GSource *source, GSourceFunc func, gpointer data)
+{
+  return func (data);
+}
+
+void
+gw_pump_init (GracewellServer *self)
+{
+  static GSourceFuncs funcs = { .dispatch = dispatch };
+
+  self->epoll = epoll_create1 (EPOLL_CLOEXEC);
+  self->epoll_errno = errno;
+  self->pump = g_source_new (&funcs, sizeof (GSource));
+  g_source_set_static_name (self->pump, "GracewellServer");
+  g_source_set_callback (self->pump, pump, self, NULL);
+  poll_unless_full (self);
+  g_source_attach (self->pump, self->context);
+}
+
+void
+gw_pump_stop (GracewellServer *self)
+{
+  gw_pump_clear_timer (&self->retry);
+  gw_pump_clear_timer (&self->tick);
+
+  pthread_mutex_lock (&self->lock);
+  self->draining = FALSE;
+  self->handing_over = FALSE;
+  pthread_mutex_unlock (&self->lock);
+  g_source_destroy (self->pump);
+}
+
+/* Has the pump take another turn. Any thread may call this. */
+void
+gw_pump_wake (GracewellServer *self)
+{
+  g_source_set_ready_time (self->pump, 0);
+}
