@@ -71,6 +71,6 @@ GRACEWELL_API GTimeSpan gracewell_lifecycle_get_timeout (GracewellLifecycle *sel
 GRACEWELL_API GCancellable *gracewell_lifecycle_get_cancellable (GracewellLifecycle *self,
                                                                  GracewellPhase phase);
 GRACEWELL_API const GracewellCause *gracewell_lifecycle_get_cause (GracewellLifecycle *self);
-GRACEWELL_API GList *gracewell_lifecycle_list_errors (GracewellLifecycle *self);
+GRACEWELL_API GPtrArray *gracewell_lifecycle_list_errors (GracewellLifecycle *self);
 
 G_END_DECLS

@@ -366,17 +366,17 @@ gracewell_lifecycle_get_cause (GracewellLifecycle *self)
  * Lists every error that has made the exit a failure so far, oldest first. The message of a hook's
  * error begins with the hook's name.
  *
- * Returns: (transfer full) (element-type GLib.Error): the errors
+ * Returns: (transfer container) (element-type GLib.Error): the errors, which the array owns
  */
-GList *
+GPtrArray *
 gracewell_lifecycle_list_errors (GracewellLifecycle *self)
 {
   g_return_val_if_fail (GRACEWELL_IS_LIFECYCLE (self), NULL);
 
-  GList *errors = NULL;
+  GPtrArray *errors = g_ptr_array_new_with_free_func ((GDestroyNotify) g_error_free);
 
-  for (GList *link = gw_core_lock (self->core)->result.errors.tail; link != NULL; link = link->prev)
-    errors = g_list_prepend (errors, g_error_copy (link->data));
+  for (GList *link = gw_core_lock (self->core)->result.errors.head; link != NULL; link = link->next)
+    g_ptr_array_add (errors, g_error_copy (link->data));
   gw_core_unlock (self->core);
   return errors;
 }
