@@ -60,7 +60,10 @@ typedef enum
  * The body of a hook. To go on asynchronously, call [method@Gracewell.Work.defer] and return
  * `TRUE`.
  *
- * Returns: `TRUE` on success. `FALSE` is a failure, with or without an error.
+ * Bindings see the result as a number. As a truth value, the promise or coroutine of an `async`
+ * function would pass for success before its work was done.
+ *
+ * Returns: (type gint): `TRUE` on success. `FALSE` is a failure, with or without an error.
  */
 typedef gboolean (*GracewellHookFunc) (GracewellWork *work, gpointer user_data, GError **error);
 

@@ -99,7 +99,8 @@ call_function (gpointer data)
   /* Bindings turn an exception into FALSE with no error. An error beside TRUE is a failure too. */
   if (!self->callback->func (self, self->callback->data, &error) && error == NULL)
     g_set_error_literal (&error, GRACEWELL_ERROR, GRACEWELL_ERROR_FAILED,
-                         "The hook returned FALSE or raised an exception, and gave no error");
+                         "The hook returned FALSE or raised an exception, and gave no error "
+                         "(it must return TRUE, and cannot be an async function)");
 
   end_part (self, TRUE, error);
   return NULL;
