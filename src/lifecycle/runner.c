@@ -292,6 +292,21 @@ gracewell_lifecycle_dismiss (GracewellLifecycle *self)
   gw_lifecycle_retire_hooks (self);
 }
 
+/* GJS drops objects inside its garbage collector, where no hook can be called and running the loop
+ * crashes the interpreter. The process's lifecycle is kept instead, for exit() to record. */
+static gboolean
+leave_in_gjs (GracewellLifecycle *self)
+{
+  if (g_type_from_name ("GjsContext") == G_TYPE_INVALID)
+    return FALSE;
+
+  if (self->embedded)
+    gracewell_lifecycle_dismiss (self);
+  else
+    g_object_ref (self);
+  return TRUE;
+}
+
 /* The last reference is going. A lifecycle that was set running has stopped by then. */
 void
 gw_lifecycle_leave (GracewellLifecycle *self)
@@ -302,7 +317,7 @@ gw_lifecycle_leave (GracewellLifecycle *self)
   gboolean started = gw_core_lock (self->core)->started;
 
   gw_core_unlock (self->core);
-  if (started)
+  if (started || leave_in_gjs (self))
     return;
 
   g_autoptr (GError) error = g_error_new_literal (GRACEWELL_ERROR, GRACEWELL_ERROR_FAILED,
