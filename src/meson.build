@@ -59,6 +59,9 @@ pkgconfig.generate(libgracewell,
 if soup_dep.found()
   subdir('soup')
 endif
+
+subdir('bindings')
+
 if json_dep.found()
   subdir('cli')
 endif

@@ -9,11 +9,11 @@ G_BEGIN_DECLS
 #define GRACEWELL_API __attribute__ ((visibility ("default"))) extern
 
 /**
- * GRACEWELL_FOREVER: (value 9223372036854775807) (type gint64)
+ * GRACEWELL_FOREVER:
  *
  * The time span that never runs out.
  */
-#define GRACEWELL_FOREVER G_MAXINT64
+#define GRACEWELL_FOREVER G_GINT64_CONSTANT (0x7fffffffffffffff)
 
 /**
  * GracewellError:

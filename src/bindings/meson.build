@@ -1,0 +1,46 @@
+# The scanner loads the shared library into a program of its own, as the bindings later do.
+is_instrumented = get_option('b_sanitize') != 'none' or get_option('fuzz')
+introspection = get_option('introspection').require(get_option('default_library') != 'static',
+  error_message: 'Introspection needs a shared library',
+).disable_auto_if(is_instrumented or not meson.can_run_host_binaries())
+
+gir_dep = dependency('gobject-introspection-1.0', required: introspection)
+vapi = get_option('vapi').require(gir_dep.found(),
+  error_message: 'The Vala bindings are made from the introspection data',
+)
+vapigen = find_program('vapigen', required: vapi)
+
+# Namespace: its GIR file.
+girs = {}
+typelibs = []
+if not gir_dep.found()
+  subdir_done()
+endif
+
+gir_settings = {
+  'nsversion': api_version,
+  'extra_args': ['--quiet', '--warn-all'],
+  'fatal_warnings': get_option('werror'),
+  'install': true,
+}
+
+gracewell_gir = gnome.generate_gir(libgracewell,
+  sources: [public_headers, enum_types[1], library_sources],
+  namespace: 'Gracewell',
+  identifier_prefix: 'Gracewell',
+  symbol_prefix: 'gracewell',
+  header: 'gracewell.h',
+  export_packages: 'gracewell-' + api_version,
+  includes: 'Gio-2.0',
+  kwargs: gir_settings,
+)
+girs += {'Gracewell': gracewell_gir[0]}
+typelibs += gracewell_gir[1]
+
+if vapigen.found()
+  gracewell_vapi = gnome.generate_vapi('gracewell-' + api_version,
+    sources: gracewell_gir[0],
+    packages: 'gio-2.0',
+    install: true,
+  )
+endif
