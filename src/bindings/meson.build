@@ -37,10 +37,37 @@ gracewell_gir = gnome.generate_gir(libgracewell,
 girs += {'Gracewell': gracewell_gir[0]}
 typelibs += gracewell_gir[1]
 
-if vapigen.found()
-  gracewell_vapi = gnome.generate_vapi('gracewell-' + api_version,
-    sources: gracewell_gir[0],
-    packages: 'gio-2.0',
+if soup_dep.found()
+  gracewell_soup_gir = gnome.generate_gir(libgracewell_soup,
+    sources: [soup_headers, soup_sources],
+    namespace: 'GracewellSoup',
+    identifier_prefix: 'GracewellSoup',
+    symbol_prefix: 'gracewell_soup',
+    header: 'gracewell-soup.h',
+    export_packages: 'gracewell-soup-' + api_version,
+    includes: [gracewell_gir[0], 'Soup-3.0'],
+    dependencies: gracewell_dep,
+    kwargs: gir_settings,
+  )
+  girs += {'GracewellSoup': gracewell_soup_gir[0]}
+  typelibs += gracewell_soup_gir[1]
+endif
+
+if not vapigen.found()
+  subdir_done()
+endif
+
+# A parent project that is written in Vala takes these with get_variable().
+gracewell_vapi = gnome.generate_vapi('gracewell-' + api_version,
+  sources: gracewell_gir[0],
+  packages: 'gio-2.0',
+  install: true,
+)
+
+if soup_dep.found()
+  gracewell_soup_vapi = gnome.generate_vapi('gracewell-soup-' + api_version,
+    sources: gracewell_soup_gir[0],
+    packages: [gracewell_vapi, 'gio-2.0', 'libsoup-3.0'],
     install: true,
   )
 endif
