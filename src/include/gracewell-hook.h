@@ -10,8 +10,8 @@ G_BEGIN_DECLS
  * GracewellStage:
  * @GRACEWELL_STAGE_START: Before READY, in the order added. The first failure ends the start.
  * @GRACEWELL_STAGE_JOB: The program's own work, whose end stops the lifecycle. It begins at READY,
- *   or at once if it is added after the lifecycle was set running. Its cancellable fires when
- *   draining begins, and it is timed from then.
+ *   or at once if it is added later. Its cancellable fires when draining begins, and it is timed
+ *   from then.
  * @GRACEWELL_STAGE_RELOAD: On every reload, in the order added.
  * @GRACEWELL_STAGE_PRE_STOP: First in a stop, while everything still serves; last added first.
  * @GRACEWELL_STAGE_DRAIN: All together when draining begins, to finish a server's connections. The

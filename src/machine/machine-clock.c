@@ -3,7 +3,7 @@
 /* Every deadline, and what happens when it passes. Deadlines are derived from the settings each
  * time, so a setting may change at any moment. The time T of a whole stop is shared out:
  *
- *   T/2        pre-stop hooks, the delay, and an interrupted start or reload expire
+ *   T/2        whatever comes before draining expires: pre-stop hooks, the delay, a start or reload
  *   3T/4       connections, jobs and holds expire, which leaves the cleanup its share
  *   T - grace  cleanup hooks expire, and the teardown cancellable fires
  *   T          the hard deadline */
@@ -46,7 +46,7 @@ gw_machine_get_stage_end (const GwMachine *self, guint stage)
     return end;
   if (stage == GRACEWELL_STAGE_STOP)
     return end - gw_machine_get_grace (self);
-  if (stage == GRACEWELL_STAGE_JOB || stage == GRACEWELL_STAGE_DRAIN || stage == GW_STAGE_HOLD)
+  if (self->draining)
     return end - whole / 4;
   return end - whole / 2;
 }
@@ -196,6 +196,10 @@ check_work (GwMachine *self, GwWork *work)
     gw_machine_expire_work (self, work);
 
   if (!work->expired || !reached (self, work->grace_ends_at))
+    return;
+
+  /* At the hard deadline it stays, to be named as the culprit. */
+  if (self->phase == GRACEWELL_PHASE_STOPPING && self->now >= get_phase_end (self))
     return;
 
   if (self->embedded || !blocks_loop (self, work))

@@ -1,0 +1,62 @@
+"""Sends a signal at a random moment between exec and exit. GRACEWELL_RUNS says how many times."""
+
+import os
+import random
+import signal
+import subprocess
+import time
+import unittest
+
+import harness
+from harness import PATIENCE, PUPPET, STRICT_ENV
+
+PROGRAM = [
+    PUPPET, "start one undo", "start two thread undo sleep=200us", "start three undo defer=0",
+    "reload config", "job worker thread hold=request sleep=500us", "pre-stop notice concurrent",
+    "stop last", "stop async concurrent defer=0", "stop threaded thread concurrent sleep=100us",
+]
+STOP_HOOKS = ["notice", "threaded", "async", "last"]
+
+
+class RandomSignal(unittest.TestCase):
+    def run_once(self, number, delay):
+        with subprocess.Popen(PROGRAM, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
+                              env=STRICT_ENV) as puppet:
+            if number is not None:
+                time.sleep(delay)
+                puppet.send_signal(number)
+            try:
+                out, err = puppet.communicate(timeout=PATIENCE)
+            finally:
+                puppet.kill()
+        return puppet.returncode, out.splitlines(), err
+
+    def check(self, number, status, out, err):
+        if not out and not err:
+            return self.assertEqual(status, -number)  # it came before the lifecycle was made
+
+        # Under a sanitizer, exit() can outlast the second for which late signals are absorbed.
+        self.assertIn(status, (0, -number) if "SAN_" in "".join(STRICT_ENV) else (0,), err)
+        self.assertEqual(err.count(": Stopped cleanly"), 1, err)
+        self.assertEqual(len(out), len(set(out)), out)
+        for name in STOP_HOOKS:
+            self.assertIn(f"{name} returned", out)
+        started = [name for name in ("one", "two", "three") if f"{name} began" in out]
+        self.assertEqual([line.split()[0] for line in out if "undone" in line], started[::-1])
+
+    def test_random_moments(self):
+        dice = random.Random(1)
+        began = time.monotonic()
+        for _ in range(5):
+            self.run_once(None, 0)
+        lifetime = (time.monotonic() - began) / 5
+
+        for _ in range(int(os.environ.get("GRACEWELL_RUNS", 200))):
+            number = dice.choice([signal.SIGTERM, signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+            self.check(number, *self.run_once(number, dice.uniform(0, lifetime)))
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    harness.main()

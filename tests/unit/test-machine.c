@@ -1,0 +1,226 @@
+/* SPDX-License-Identifier: MIT */
+
+/* Each case is a program and the log that it must produce. In a log, "5 +a" is a beginning at 5 s,
+ * only ends that are not clean are shown, and _EXIT is the library ending the process. */
+
+#include "sim.h"
+
+#define START GRACEWELL_STAGE_START
+#define JOB GRACEWELL_STAGE_JOB
+#define RELOAD GRACEWELL_STAGE_RELOAD
+#define PRE_STOP GRACEWELL_STAGE_PRE_STOP
+#define DRAIN GRACEWELL_STAGE_DRAIN
+#define STOP GRACEWELL_STAGE_STOP
+#define HOLD GW_STAGE_HOLD
+#define THREAD GRACEWELL_HOOK_FLAGS_THREAD
+#define CONCURRENT GRACEWELL_HOOK_FLAGS_CONCURRENT
+#define OPTIONAL GRACEWELL_HOOK_FLAGS_OPTIONAL
+#define FATAL GRACEWELL_HOOK_FLAGS_FATAL
+
+/* clang-format off */
+#define TERM(time) { SIM_SIGTERM, "", .at = (time) }
+#define HANGS .takes = SIM_NEVER
+
+typedef struct
+{
+  const char *path;
+  SimLine lines[8];
+  const char *log;
+  double timeouts[GW_N_TIMEOUTS];
+  double starts_at;
+  gboolean embedded;
+} Case;
+
+static const Case cases[] = {
+  { "/order/priority-then-last-added",
+    { { STOP, "a" }, { STOP, "b", .priority = -1 }, { STOP, "c" }, { STOP, "d", .priority = 7 },
+      TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +d, 1 +c, 1 +a, 1 +b, 1 EXIT clean 0" },
+  { "/order/concurrent-within-a-priority",
+    { { STOP, "low", .priority = -1 }, { STOP, "plain", .takes = 1 },
+      { STOP, "a", .takes = 5, .flags = CONCURRENT | THREAD },
+      { STOP, "b", .takes = 3, .flags = CONCURRENT, .async = TRUE }, TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +b, 1 +a, 1 +plain, 6 +low, 6 EXIT clean 0" },
+  { "/order/of-a-stop",
+    { { STOP, "cleanup" }, { DRAIN, "server", .takes = 2, .async = TRUE },
+      { PRE_STOP, "deregister", .takes = 1 }, { HOLD, "flash", .takes = 20, .async = TRUE },
+      { JOB, "worker", HANGS, .flags = THREAD, .obeys = TRUE }, TERM (10) },
+    "0 READY, 0 +worker, 10 STOPPING signal, 10 +deregister, 15 +flash, 15 +server, "
+    "15 worker cancelled, 20 +cleanup, 20 EXIT clean 0",
+    { [GRACEWELL_TIMEOUT_STOP_DELAY] = 5 } },
+  { "/order/added-and-removed-during-a-stop",
+    { { STOP, "last" }, { STOP, "removed" }, { STOP, "slow", .takes = 5, .async = TRUE }, TERM (1),
+      { STOP, "new", .at = 2 }, { PRE_STOP, "late", .at = 2 }, { SIM_REMOVE, "removed", .at = 2 } },
+    "0 READY, 1 STOPPING signal, 1 +slow, 2 late refused, 6 +new, 6 +last, 6 EXIT clean 0" },
+
+  { "/start/signal-in-step-two",
+    { { START, "one", .undo = TRUE }, { START, "two", HANGS, .obeys = TRUE, .undo = TRUE },
+      { START, "three", .undo = TRUE }, TERM (1) },
+    "0 +one, 0 +two, 1 STOPPING signal, 1 two cancelled, 1 +undo one, 1 EXIT clean 0" },
+  { "/start/interrupted-step-completes",
+    { { START, "one", .takes = 3, .undo = TRUE }, { START, "two" }, TERM (1) },
+    "0 +one, 1 STOPPING signal, 3 +undo one, 3 EXIT clean 0" },
+  { "/start/failure-undoes-in-reverse",
+    { { START, "b", .undo = TRUE }, { START, "a", .priority = 1, .undo = TRUE },
+      { START, "c", .fails = TRUE, .undo = TRUE }, { START, "d" } },
+    "0 +a, 0 +b, 0 +c, 0 c failed, 0 STOPPING start-failed, 0 +undo b, 0 +undo a, "
+    "0 EXIT failed 1 c" },
+  { "/start/step-hangs",
+    { { START, "one", .undo = TRUE }, { START, "two", HANGS, .async = TRUE } },
+    "0 +one, 0 +two, 91 two timeout, 91 STOPPING start-timeout, 91 +undo one, "
+    "91 EXIT timeout 1 two" },
+  { "/start/whole-deadline-beats-progress",
+    { { START, "index", HANGS, .progress_every = 10, .obeys = TRUE } },
+    "0 +index, 1500 STOPPING start-timeout, 1500 index timeout, 1500 EXIT timeout 1 index" },
+  { "/start/main-never-runs-it",
+    { { STOP, "a" } },
+    "10 STOPPING start-timeout, 100 _EXIT timeout 1 main function",
+    { [GRACEWELL_TIMEOUT_START] = 10 }, .starts_at = SIM_NEVER },
+  { "/start/optional-step-fails",
+    { { START, "warm", .fails = TRUE, .flags = OPTIONAL }, TERM (1) },
+    "0 +warm, 0 warm failed, 0 READY, 1 STOPPING signal, 1 EXIT clean 0" },
+  { "/start/hooks-wait-for-main",
+    { TERM (1), { STOP, "a", .at = 2 }, { START, "b", .at = 2 }, { PRE_STOP, "c", .at = 2 } },
+    "1 STOPPING signal, 3 +c, 3 +a, 3 EXIT clean 0", .starts_at = 3 },
+  { "/start/request-before-the-loop",
+    { { STOP, "a" }, { SIM_REQUEST, "" } },
+    "0 READY, 0 STOPPING requested, 1 +a, 1 EXIT clean 0", .starts_at = 1 },
+
+  { "/reason/first-stays-and-a-later-error-fails",
+    { { STOP, "a", .takes = 5 }, TERM (1), { SIM_REQUEST, "", .at = 2 }, { SIM_ERROR, "", .at = 3 },
+      TERM (4) },
+    "0 READY, 1 STOPPING signal, 1 +a, 6 EXIT failed 1" },
+  { "/reason/job-finishes",
+    { { JOB, "extra", .takes = 1, .flags = OPTIONAL | THREAD }, { JOB, "batch", .takes = 500 } },
+    "0 READY, 0 +extra, 0 +batch, 500 STOPPING finished, 500 EXIT clean 0" },
+  { "/reason/job-fails",
+    { { JOB, "batch", .takes = 1, .fails = TRUE }, { STOP, "a", .takes = 2 }, TERM (2) },
+    "0 READY, 0 +batch, 1 batch failed, 1 STOPPING error, 1 +a, 3 EXIT failed 1 batch" },
+  { "/reason/job-finishes-during-start-up",
+    { { START, "a", .takes = 5, .async = TRUE }, { SIM_SPAWN, "quick", .at = 1 } },
+    "0 +a, 1 +quick, 5 READY, 5 STOPPING finished, 5 EXIT clean 0" },
+  { "/reason/idle",
+    { { HOLD, "a", .at = 9, .takes = 30, .async = TRUE }, { HOLD, "b", .at = 45 } },
+    "0 READY, 55 STOPPING idle, 55 EXIT clean 0", { [GRACEWELL_TIMEOUT_IDLE] = 10 } },
+  { "/reason/second-ctrl-c",
+    { { STOP, "a", HANGS }, { SIM_SIGINT, "", .at = 1 }, { SIM_SIGINT, "", .at = 1.25 },
+      TERM (1.5), { SIM_SIGINT, "", .at = 2 } },
+    "0 READY, 1 STOPPING signal, 1 +a, 2 _EXIT forced 130 a" },
+
+  { "/failure/later-hooks-run",
+    { { STOP, "c" }, { STOP, "b", .fails = TRUE }, { STOP, "a", .fails = TRUE }, TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +a, 1 a failed, 1 +b, 1 b failed, 1 +c, 1 EXIT failed 1 a" },
+  { "/failure/optional",
+    { { STOP, "a", HANGS, .async = TRUE, .flags = OPTIONAL }, TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +a, 92 a timeout, 92 EXIT clean 0" },
+  { "/failure/fatal",
+    { { STOP, "b" }, { STOP, "a", .fails = TRUE, .flags = FATAL }, TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +a, 1 a failed, 1 _EXIT failed 1 a" },
+
+  { "/timeout/progress-earns-time",
+    { { STOP, "a", .takes = 600, .progress_every = 89 }, TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +a, 601 EXIT clean 0" },
+  { "/timeout/abandoned-then-late",
+    { { STOP, "b", .takes = 9, .async = TRUE },
+      { STOP, "a", .takes = 5, .timeout = 2, .flags = THREAD }, TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +a, 4 a timeout, 4 +b, 13 EXIT timeout 1 a" },
+  { "/timeout/abandoned-thread-ends-the-process",
+    { { STOP, "b" }, { STOP, "a", HANGS, .flags = THREAD }, TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +a, 92 a timeout, 92 +b, 92 _EXIT timeout 1 a" },
+  { "/timeout/hook-blocks-the-loop",
+    { { STOP, "b" }, { STOP, "a", HANGS }, TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +a, 92 a timeout, 92 _EXIT timeout 1 a" },
+  { "/timeout/hard-deadline",
+    { { STOP, "a", HANGS, .progress_every = 1, .flags = THREAD }, TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +a, 1501 _EXIT timeout 1 a" },
+  { "/timeout/cleanup-keeps-its-share",
+    { { HOLD, "copy", HANGS, .progress_every = 1, .async = TRUE }, { STOP, "save" }, TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +copy, 77 copy timeout, 77 +save, 77 EXIT timeout 1 copy",
+    { [GRACEWELL_TIMEOUT_STOP] = 100 } },
+  { "/timeout/drain-ignores-progress",
+    { { DRAIN, "server", .takes = 30.5, .progress_every = 1, .async = TRUE },
+      { DRAIN, "stuck", HANGS, .progress_every = 1, .async = TRUE }, TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +stuck, 1 +server, 32 stuck timeout, 32 EXIT timeout 1 stuck" },
+
+  { "/hold/refused-once-draining",
+    { { PRE_STOP, "p", .takes = 2, .async = TRUE }, TERM (1),
+      { HOLD, "early", .at = 2, .takes = 5, .async = TRUE }, { HOLD, "late", .at = 4 } },
+    "0 READY, 1 STOPPING signal, 1 +p, 3 +early, 4 late refused, 7 EXIT clean 0" },
+  { "/hold/timed-from-draining",
+    { { HOLD, "flash", .at = 1, .takes = 1080 }, { STOP, "a" }, TERM (1000) },
+    "0 READY, 1000 STOPPING signal, 1000.1 +flash, 1081 +a, 1081 EXIT clean 0" },
+  { "/hold/blocks-the-loop-for-ever",
+    { { HOLD, "flash", .at = 1, HANGS }, TERM (2) },
+    "0 READY, 2 STOPPING signal, 2.1 +flash, 93.1 flash timeout, 93.1 _EXIT timeout 1 flash" },
+  { "/hold/blocks-the-loop-before-a-pre-stop-hook",
+    { { PRE_STOP, "p" }, { HOLD, "flash", .at = 1, .takes = 1000, .progress_every = 5 }, TERM (2) },
+    "0 READY, 2 STOPPING signal, 92 +flash, 1001 +p, 1001 EXIT clean 0" },
+  { "/hold/fails-while-running",
+    { { HOLD, "flash", .at = 1, .fails = TRUE }, TERM (2) },
+    "0 READY, 1 flash failed, 2 STOPPING signal, 2 EXIT clean 0" },
+
+  { "/loop/stuck",
+    { { SIM_BLOCK, "", .at = 1, HANGS }, TERM (2) },
+    "0 READY, 2 STOPPING signal, 92 _EXIT timeout 1 main loop" },
+  { "/loop/freed-by-the-running-cancellable",
+    { { STOP, "a" }, { SIM_BLOCK, "", .at = 1, HANGS, .obeys = TRUE }, TERM (2) },
+    "0 READY, 2 STOPPING signal, 2.1 +a, 2.1 EXIT clean 0" },
+  { "/loop/occupied-by-a-job",
+    { { PRE_STOP, "p" }, { JOB, "batch", HANGS, .obeys = TRUE }, TERM (2) },
+    "0 READY, 0 +batch, 2 STOPPING signal, 2.1 batch cancelled, 2.1 +p, 2.1 EXIT clean 0" },
+
+  { "/reload/requests-add-up",
+    { { RELOAD, "a", .takes = 2, .fails = TRUE }, { RELOAD, "b" }, { SIM_SIGHUP, "", .at = 1 },
+      { SIM_SIGHUP, "", .at = 2 }, { SIM_SIGHUP, "", .at = 2.5 }, TERM (9) },
+    "0 READY, 1 RELOADING, 1 +a, 3 a failed, 3 +b, 3 RELOADED failed, 3 RELOADING, 3 +a, "
+    "5 a failed, 5 +b, 5 RELOADED failed, 9 STOPPING signal, 9 EXIT clean 0" },
+  { "/reload/overtaken-by-a-stop",
+    { { RELOAD, "a", HANGS, .obeys = TRUE }, { RELOAD, "b" }, { SIM_SIGHUP, "", .at = 1 },
+      TERM (2), { SIM_SIGHUP, "", .at = 2 } },
+    "0 READY, 1 RELOADING, 1 +a, 2 RELOADED cancelled, 2 STOPPING signal, 2 a cancelled, "
+    "2 EXIT clean 0" },
+  { "/reload/hang-up-with-nothing-to-reload",
+    { { SIM_SIGHUP, "", .at = 1 } },
+    "0 READY, 1 STOPPING signal, 1 EXIT clean 0" },
+  { "/reload/hang-up-before-its-hook-is-added",
+    { { SIM_SIGHUP, "", .at = 1 }, { RELOAD, "a", .at = 2 }, TERM (4) },
+    "3 READY, 3 RELOADING, 3 +a, 3 RELOADED clean, 4 STOPPING signal, 4 EXIT clean 0",
+    .starts_at = 3 },
+
+  { "/embedded/fatal-returns",
+    { { STOP, "b" }, { STOP, "a", .fails = TRUE, .flags = FATAL }, TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +a, 1 a failed, 1 EXIT failed 1 a", .embedded = TRUE },
+  { "/embedded/abandoned-thread-is-an-error",
+    { { STOP, "a", HANGS, .flags = THREAD | OPTIONAL }, TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +a, 92 a timeout, 92 EXIT timeout 1 a", .embedded = TRUE },
+};
+/* clang-format on */
+
+static void
+test_case (gconstpointer data)
+{
+  const Case *test = data;
+  g_auto (Sim) sim;
+  gsize n_lines = 0;
+
+  sim_init (&sim, test->embedded);
+  sim.starts_at = test->starts_at;
+  for (guint which = 0; which < GW_N_TIMEOUTS; which++)
+    if (test->timeouts[which] > 0)
+      sim_set_timeout (&sim, which, test->timeouts[which]);
+
+  while (n_lines < G_N_ELEMENTS (test->lines) && test->lines[n_lines].name != NULL)
+    n_lines++;
+  sim_play (&sim, test->lines, n_lines);
+  g_assert_cmpstr (sim.log->str, ==, test->log);
+}
+
+int
+main (int argc, char **argv)
+{
+  g_test_init (&argc, &argv, NULL);
+  g_test_set_nonfatal_assertions ();
+  for (gsize i = 0; i < G_N_ELEMENTS (cases); i++)
+    g_test_add_data_func (cases[i].path, &cases[i], test_case);
+  return g_test_run ();
+}
