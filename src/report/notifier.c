@@ -148,7 +148,8 @@ append_stopping (GwNotifier *self, GString *message, const GwMachine *machine)
   append_status (self, message, "Stop cause: ", NULL, machine->cause.detail);
 }
 
-/* GLib maps errno to its own codes, and this searches that map backwards. */
+/* GLib maps errno to its own codes, and this searches that map backwards. Where several share a
+ * code and the first is not the usual one, that is named. */
 static int
 find_errno (const GError *error)
 {
@@ -158,6 +159,8 @@ find_errno (const GError *error)
     return EINVAL;
   if (g_error_matches (error, G_IO_ERROR, G_IO_ERROR_PERMISSION_DENIED))
     return EACCES;
+  if (g_error_matches (error, G_IO_ERROR, G_IO_ERROR_NO_SPACE))
+    return ENOSPC;
   if (g_error_matches (error, G_IO_ERROR, G_IO_ERROR_FAILED) ||
       g_error_matches (error, G_FILE_ERROR, G_FILE_ERROR_FAILED))
     return 0;

@@ -35,8 +35,7 @@ class RandomSignal(unittest.TestCase):
         if not out and not err:
             return self.assertEqual(status, -number)  # it came before the lifecycle was made
 
-        # Under a sanitizer, exit() can outlast the second for which late signals are absorbed.
-        self.assertIn(status, (0, -number) if "SAN_" in "".join(STRICT_ENV) else (0,), err)
+        self.assertEqual(status, 0, err)
         self.assertEqual(err.count(": Stopped cleanly"), 1, err)
         self.assertEqual(len(out), len(set(out)), out)
         for name in STOP_HOOKS:

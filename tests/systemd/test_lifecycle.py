@@ -52,7 +52,7 @@ class Extension(Case):
 
     def stop_through_a_reload(self):
         """Reloads the manager once the stop is past TimeoutStopSec=."""
-        unit = Unit(self, SLOW_STOP, 4, Nice=-10, **TIGHT).do("start").do("stop", "--no-block")
+        unit = Unit(self, SLOW_STOP, 4, **TIGHT).do("start").do("stop", "--no-block")
         until(lambda: re.search(r": [3-9]\d%", unit.show("StatusText")), "30% of the cleanup")
         run("systemctl", "daemon-reload")
         self.assert_exit(unit, "success", OUTCOME="clean")
