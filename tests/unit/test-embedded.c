@@ -104,14 +104,12 @@ test_errors (Fixture *f, gconstpointer data)
   g_assert_cmpint (gracewell_lifecycle_get_cause (f->lifecycle)->reason, ==,
                    GRACEWELL_REASON_REQUESTED);
 
-  GList *errors = gracewell_lifecycle_list_errors (f->lifecycle);
+  g_autoptr (GPtrArray) errors = gracewell_lifecycle_list_errors (f->lifecycle);
   const char *const patterns[] = { "silent: *FALSE*", "dropper: *dropped*", "*cut*: 2" };
 
-  g_assert_cmpuint (g_list_length (errors), ==, G_N_ELEMENTS (patterns));
+  g_assert_cmpuint (errors->len, ==, G_N_ELEMENTS (patterns));
   for (guint i = 0; i < G_N_ELEMENTS (patterns); i++)
-    g_assert_true (
-        g_pattern_match_simple (patterns[i], ((GError *) g_list_nth_data (errors, i))->message));
-  g_list_free_full (errors, (GDestroyNotify) g_error_free);
+    g_assert_true (g_pattern_match_simple (patterns[i], ((GError *) errors->pdata[i])->message));
 }
 
 static void
