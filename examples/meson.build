@@ -1,6 +1,8 @@
 # Name: its dependencies.
 examples = {
+  'application': gracewell_dep,
   'batch': gracewell_dep,
+  'bus-service': gracewell_dep,
   'counter': gracewell_dep,
   'hello': gracewell_dep,
   'line-server': gracewell_dep,

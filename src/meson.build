@@ -6,6 +6,7 @@ subdir('base')
 subdir('machine')
 subdir('report')
 subdir('lifecycle')
+subdir('app')
 subdir('server')
 
 private_inc = include_directories('.')

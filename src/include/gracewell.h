@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include "gracewell-application.h"
+#include "gracewell-bus.h"
 #include "gracewell-enum-types.h"
 #include "gracewell-hook.h"
 #include "gracewell-lifecycle.h"

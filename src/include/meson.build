@@ -1,4 +1,6 @@
 public_headers = files(
+  'gracewell-application.h',
+  'gracewell-bus.h',
   'gracewell-hook.h',
   'gracewell-lifecycle.h',
   'gracewell-server.h',

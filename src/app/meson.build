@@ -1,0 +1,5 @@
+library_sources += files(
+  'application.c',
+  'bus-calls.c',
+  'bus-name.c',
+)
