@@ -2,6 +2,7 @@ library_sources += files(
   'address.c',
   'connection.c',
   'drain.c',
+  'group.c',
   'handover.c',
   'inheritance.c',
   'listener.c',

@@ -80,7 +80,11 @@ struct _GracewellServer
   guint n_handlers; /* Calls of a threaded service's handler that have yet to return */
 };
 
+/* group.c */
+void gw_group_join (GracewellLifecycle *lifecycle, GracewellServer *server);
+
 /* server.c */
+void gw_server_emit_ready (GracewellServer *self);
 void gw_server_emit_incoming (GracewellServer *self, GSocket *socket);
 void gw_server_emit_draining (GracewellServer *self);
 void gw_server_emit_closing (GracewellServer *self, GSocket *socket, GracewellFate fate);

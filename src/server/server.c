@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-/* GracewellServer: the object, its listeners, and its ties to the lifecycle. */
+/* GracewellServer: the object and its listeners. */
 
 #include "gracewell-enum-types.h"
 #include "server/address.h"
@@ -29,6 +29,7 @@ G_DEFINE_FINAL_TYPE (GracewellServer, gracewell_server, G_TYPE_OBJECT)
 enum
 {
   LISTENING,
+  READY,
   INCOMING,
   DRAINING,
   CLOSING,
@@ -37,16 +38,11 @@ enum
 
 static guint signals[N_SIGNALS];
 
-/* The servers of one lifecycle, which owns this. Used on its context. */
-typedef struct
+void
+gw_server_emit_ready (GracewellServer *self)
 {
-  GracewellLifecycle *lifecycle;
-  GwInheritance *inheritance; /* (owned) */
-  GPtrArray *servers;         /* (owned) */
-  gboolean ready;
-} Group;
-
-static G_DEFINE_QUARK (gracewell_server_group, group)
+  g_signal_emit (self, signals[READY], 0);
+}
 
 void
 gw_server_emit_incoming (GracewellServer *self, GSocket *socket)
@@ -64,122 +60,6 @@ void
 gw_server_emit_closing (GracewellServer *self, GSocket *socket, GracewellFate fate)
 {
   g_signal_emit (self, signals[CLOSING], 0, socket, fate);
-}
-
-static const GwListener *
-find_listener (GracewellServer *self, const GwHandoverItem *item)
-{
-  for (guint i = 0; i < self->listeners->len; i++)
-    {
-      const GwListener *listener = self->listeners->pdata[i];
-
-      if (g_str_equal (listener->name, item->listener_name) &&
-          g_str_equal (listener->address, item->listener_address))
-        return listener;
-    }
-
-  return NULL;
-}
-
-/* A connection gets in only where a new one from the same client would. */
-static gboolean
-resume_connection (const GwHandoverItem *item, gpointer data)
-{
-  Group *group = data;
-
-  for (guint i = 0; i < group->servers->len; i++)
-    {
-      GracewellServer *server = group->servers->pdata[i];
-      const GwListener *listener = find_listener (server, item);
-      g_autoptr (GSocket) socket = listener ? g_socket_new_from_fd (item->fd, NULL) : NULL;
-
-      if (socket != NULL)
-        {
-          gw_connection_admit (server, socket, listener, item->state);
-          return TRUE;
-        }
-    }
-
-  return FALSE;
-}
-
-static void
-open_server (GracewellServer *self)
-{
-  /* Dropping stale listeners may have made room in the store. */
-  for (guint i = 0; i < self->listeners->len; i++)
-    gw_inheritance_store (self->listeners->pdata[i]);
-
-  gracewell_server_accept_early (self);
-  gw_pump_wake (self);
-}
-
-static gboolean
-open_group (GracewellWork *work, gpointer data, GError **error)
-{
-  Group *group = data;
-  guint n_closed = gw_inheritance_settle (group->inheritance, resume_connection, group);
-
-  if (n_closed > 0)
-    {
-      g_message ("Closed %u connections of the last instance: their listener is gone, their format "
-                 "is unknown, or they are past LimitNOFILE=",
-                 n_closed);
-      gracewell_lifecycle_count_connections (group->lifecycle, GRACEWELL_FATE_CLOSED, n_closed);
-    }
-
-  group->ready = TRUE;
-  for (guint i = 0; i < group->servers->len; i++)
-    open_server (group->servers->pdata[i]);
-  return TRUE;
-}
-
-static void
-leave_group (gpointer data)
-{
-  g_autoptr (GracewellServer) self = data;
-
-  gw_pump_stop (self);
-  g_clear_pointer (&self->drain, gracewell_work_unref);
-  gw_drain_cut (self);
-  for (guint i = 0; i < self->listeners->len; i++)
-    gw_listener_close (self->listeners->pdata[i]);
-
-  self->lifecycle = NULL;
-  self->inheritance = NULL;
-}
-
-static void
-group_free (gpointer data)
-{
-  Group *group = data;
-
-  g_ptr_array_unref (group->servers);
-  gw_inheritance_free (group->inheritance);
-  g_free (group);
-}
-
-static Group *
-get_group (GracewellLifecycle *lifecycle)
-{
-  Group *group = g_object_get_qdata (G_OBJECT (lifecycle), group_quark ());
-
-  if (group != NULL)
-    return group;
-
-  group = g_new0 (Group, 1);
-  group->lifecycle = lifecycle;
-  group->inheritance = gw_inheritance_new (!gracewell_lifecycle_get_embedded (lifecycle));
-  group->servers = g_ptr_array_new_with_free_func (leave_group);
-  g_object_set_qdata_full (G_OBJECT (lifecycle), group_quark (), group, group_free);
-
-  g_autoptr (GracewellHook) hook =
-      gracewell_hook_new (GRACEWELL_STAGE_JOB, "open listeners", open_group, group, NULL);
-
-  /* It is refused only once a stop has begun, and then nothing should open. */
-  gracewell_hook_set_flags (hook, GRACEWELL_HOOK_FLAGS_OPTIONAL);
-  gracewell_lifecycle_add_hook (lifecycle, hook, NULL);
-  return group;
 }
 
 static void
@@ -223,6 +103,16 @@ gracewell_server_class_init (GracewellServerClass *klass)
    */
   signals[LISTENING] = g_signal_new ("listening", type, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL,
                                      G_TYPE_NONE, 1, G_TYPE_SOCKET);
+
+  /**
+   * GracewellServer::ready:
+   * @self: the server
+   *
+   * Emitted when the start has succeeded, before the last instance's connections come in. It is the
+   * last chance to add the listeners that they came through.
+   */
+  signals[READY] =
+      g_signal_new ("ready", type, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL, G_TYPE_NONE, 0);
 
   /**
    * GracewellServer::incoming:
@@ -273,14 +163,10 @@ gracewell_server_new (GracewellLifecycle *lifecycle, const char *name)
   g_return_val_if_fail (name != NULL, NULL);
 
   GracewellServer *self = g_object_new (GRACEWELL_TYPE_SERVER, NULL);
-  Group *group = get_group (lifecycle);
 
-  self->lifecycle = lifecycle;
-  self->inheritance = group->inheritance;
   self->context = g_main_context_ref (gracewell_lifecycle_get_context (lifecycle));
-  self->accepting = group->ready;
   gw_pump_init (self);
-  g_ptr_array_add (group->servers, g_object_ref (self));
+  gw_group_join (lifecycle, self);
   gracewell_lifecycle_on (lifecycle, GRACEWELL_STAGE_DRAIN, name, gw_drain_begin, self, NULL);
   return self;
 }

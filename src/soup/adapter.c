@@ -100,13 +100,6 @@ take_listeners (GwAdapter *self)
                      uri ? g_str_equal (g_uri_get_scheme (uri->data), "https") : has_certificate);
 }
 
-static gboolean
-take_late_listeners (GracewellWork *work, gpointer adapter, GError **error)
-{
-  take_listeners (adapter);
-  return TRUE;
-}
-
 /* We cannot tell when a connection that libsoup accepted by itself is idle, so it never is. */
 static void
 track_stranger (GwAdapter *self, SoupServerMessage *msg)
@@ -159,6 +152,14 @@ release_held (GwAdapter *self)
 }
 
 static void
+become_ready (GwAdapter *self)
+{
+  self->holding = FALSE;
+  take_listeners (self);
+  release_held (self);
+}
+
+static void
 begin_draining (GwAdapter *self)
 {
   self->draining = TRUE;
@@ -181,17 +182,6 @@ adapter_free (gpointer data)
   g_clear_weak_pointer (&self->soup);
   g_ptr_array_unref (self->health_paths);
   g_free (self);
-}
-
-/* Adds a step that is needless if it comes too late. The lifecycle keeps the adapter alive. */
-static void
-add_step (GwAdapter *self, GracewellStage stage, const char *name, GracewellHookFunc func)
-{
-  g_autoptr (GracewellHook) hook = gracewell_hook_new (stage, name, func, self, NULL);
-
-  gracewell_hook_set_flags (hook, GRACEWELL_HOOK_FLAGS_OPTIONAL);
-  gracewell_hook_set_priority (hook, G_MININT);
-  gracewell_lifecycle_add_hook (gracewell_server_get_lifecycle (self->server), hook, NULL);
 }
 
 /**
@@ -222,6 +212,7 @@ gracewell_soup_attach (GracewellLifecycle *lifecycle, SoupServer *soup)
   g_object_set_data_full (G_OBJECT (server), ADAPTER_KEY, self, adapter_free);
 
   g_signal_connect_swapped (server, "listening", G_CALLBACK (show_listener), self);
+  g_signal_connect_swapped (server, "ready", G_CALLBACK (become_ready), self);
   g_signal_connect_swapped (server, "incoming", G_CALLBACK (gw_link_incoming), self);
   g_signal_connect_swapped (server, "draining", G_CALLBACK (begin_draining), self);
   g_signal_connect_swapped (server, "closing", G_CALLBACK (gw_link_closing), self);
@@ -230,7 +221,6 @@ gracewell_soup_attach (GracewellLifecycle *lifecycle, SoupServer *soup)
   g_signal_connect_swapped (soup, "request-aborted", G_CALLBACK (request_ended), self);
 
   take_listeners (self);
-  add_step (self, GRACEWELL_STAGE_START, "find HTTP listeners", take_late_listeners);
   return server;
 }
 
@@ -292,16 +282,6 @@ gw_adapter_admits (GwAdapter *self, const GByteArray *request)
   return !self->holding;
 }
 
-static gboolean
-stop_holding (GracewellWork *work, gpointer data, GError **error)
-{
-  GwAdapter *self = data;
-
-  self->holding = FALSE;
-  release_held (self);
-  return TRUE;
-}
-
 static void
 answer_health (
     SoupServer *soup, SoupServerMessage *msg, const char *path, GHashTable *query, gpointer server)
@@ -342,11 +322,10 @@ gracewell_soup_add_health (GracewellServer *server, const char *path)
 
   g_ptr_array_add (self->health_paths, g_strdup (path));
   soup_server_add_handler (self->soup, path, answer_health, g_object_ref (server), g_object_unref);
-  if (self->holding || gracewell_lifecycle_get_phase (lifecycle) != GRACEWELL_PHASE_STARTING)
+  if (gracewell_lifecycle_get_phase (lifecycle) != GRACEWELL_PHASE_STARTING)
     return;
 
   self->holding = TRUE;
-  add_step (self, GRACEWELL_STAGE_JOB, "admit HTTP requests", stop_holding);
   gracewell_server_accept_early (server);
 }
 

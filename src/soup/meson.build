@@ -1,8 +1,8 @@
 soup_headers = files('gracewell-soup.h')
 soup_sources = files(
   'adapter.c',
-  'link.c',
   'lend.c',
+  'link.c',
   'stream.c',
   'tls.c',
 )
