@@ -71,10 +71,13 @@ take_listener (GwAdapter *self, GSocket *listener, gboolean https)
 {
   g_autoptr (GSocket) copy = copy_socket (listener);
 
+  if (copy == NULL)
+    return;
+
+  g_socket_close (listener, NULL);
   self->adding_own = TRUE;
   self->adding_https = https;
-  if (copy != NULL && gracewell_server_add_listener (self->server, copy, NULL))
-    g_socket_close (listener, NULL);
+  gracewell_server_add_listener (self->server, copy, NULL);
   self->adding_own = self->adding_https = FALSE;
 }
 
@@ -152,10 +155,9 @@ release_held (GwAdapter *self)
 }
 
 static void
-become_ready (GwAdapter *self)
+stop_holding (GwAdapter *self)
 {
   self->holding = FALSE;
-  take_listeners (self);
   release_held (self);
 }
 
@@ -212,7 +214,9 @@ gracewell_soup_attach (GracewellLifecycle *lifecycle, SoupServer *soup)
   g_object_set_data_full (G_OBJECT (server), ADAPTER_KEY, self, adapter_free);
 
   g_signal_connect_swapped (server, "listening", G_CALLBACK (show_listener), self);
-  g_signal_connect_swapped (server, "ready", G_CALLBACK (become_ready), self);
+  g_signal_connect_swapped (server, "ready", G_CALLBACK (take_listeners), self);
+  g_signal_connect_data (server, "ready", G_CALLBACK (stop_holding), self, NULL,
+                         G_CONNECT_SWAPPED | G_CONNECT_AFTER);
   g_signal_connect_swapped (server, "incoming", G_CALLBACK (gw_link_incoming), self);
   g_signal_connect_swapped (server, "draining", G_CALLBACK (begin_draining), self);
   g_signal_connect_swapped (server, "closing", G_CALLBACK (gw_link_closing), self);

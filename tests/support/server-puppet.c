@@ -336,10 +336,8 @@ main (int argc, char **argv)
   releases = g_async_queue_new ();
   g_unix_signal_add (SIGUSR1, release, GINT_TO_POINTER (doomed));
   attach (lifecycle, program);
-  g_signal_connect_data (server, "ready", G_CALLBACK (say), (gpointer) "ready", NULL,
-                         G_CONNECT_SWAPPED | G_CONNECT_AFTER);
-  g_signal_connect_data (server, "draining", G_CALLBACK (say), (gpointer) "draining", NULL,
-                         G_CONNECT_SWAPPED | G_CONNECT_AFTER);
+  g_signal_connect_swapped (server, "ready", G_CALLBACK (say), (gpointer) "ready");
+  g_signal_connect_swapped (server, "draining", G_CALLBACK (say), (gpointer) "draining");
   if (slow_start || doomed)
     gracewell_lifecycle_on (lifecycle, GRACEWELL_STAGE_START, "wait", start_slowly, NULL, NULL);
   gracewell_lifecycle_on_stop (lifecycle, "clean up", clean_up, NULL, NULL);
