@@ -1,0 +1,3 @@
+if soup_dep.found()
+  executable('peer-soup-server', 'peers/soup-server.c', dependencies: [soup_dep, systemd_dep])
+endif

@@ -15,8 +15,8 @@ int LLVMFuzzerTestOneInput (const guint8 *data, gsize size);
 static gboolean
 take_some (const GwHandoverItem *item, gpointer n_taken)
 {
-  gsize length =
-      strlen (item->listener_name) + strlen (item->listener_address) + g_bytes_get_size (item->state);
+  gsize length = strlen (item->listener_name) + strlen (item->listener_address) +
+                 g_bytes_get_size (item->state);
 
   if (length % 2 == 0)
     return FALSE;

@@ -1,5 +1,7 @@
 # Name: what the target needs beyond its own source.
 fuzzers = {
+  'address': gracewell_private_dep,
+  'handover': gracewell_private_dep,
   'time-span': gracewell_private_dep,
 }
 

@@ -2,3 +2,7 @@
 foreach name : ['lifecycle', 'hostile', 'random_signal']
   test(name, python, args: files('test_@0@.py'.format(name)), suite: 'process', kwargs: tap)
 endforeach
+
+if soup_dep.found()
+  test('servers', python, args: files('test_servers.py'), suite: 'process', kwargs: tap)
+endif

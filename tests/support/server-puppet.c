@@ -216,7 +216,8 @@ new_program (GPtrArray *kept)
   if (g_strcmp0 (kind, "service") == 0 || g_strcmp0 (kind, "threaded") == 0)
     {
       gboolean threaded = g_str_equal (kind, "threaded");
-      GSocketService *service = threaded ? g_threaded_socket_service_new (1) : g_socket_service_new ();
+      GSocketService *service =
+          threaded ? g_threaded_socket_service_new (1) : g_socket_service_new ();
 
       g_signal_connect (service, threaded ? "run" : "incoming",
                         threaded ? G_CALLBACK (run) : G_CALLBACK (incoming), kept);
@@ -231,7 +232,8 @@ new_program (GPtrArray *kept)
     soup_server_set_tls_auth_mode (soup, G_TLS_AUTHENTICATION_REQUIRED);
   soup_server_add_handler (soup, NULL, handle, NULL, NULL);
   soup_server_add_websocket_handler (soup, "/socket", NULL, NULL, handle_websocket, NULL, NULL);
-  soup_server_add_websocket_handler (soup, "/deaf-socket", NULL, NULL, handle_websocket, NULL, NULL);
+  soup_server_add_websocket_handler (soup, "/deaf-socket", NULL, NULL, handle_websocket, NULL,
+                                     NULL);
   g_signal_connect (soup, "request-started", G_CALLBACK (request_started), NULL);
   return G_OBJECT (soup);
 }
@@ -262,8 +264,9 @@ static void
 listen_at (GracewellLifecycle *lifecycle, const char *text)
 {
   g_autoptr (GError) error = NULL;
-  GSocket *listener = (certificate != NULL ? gracewell_soup_listen_https : gracewell_server_listen) (
-      server, name ?: "http", g_str_equal (text, "-") ? NULL : text, &error);
+  GSocket *listener =
+      (certificate != NULL ? gracewell_soup_listen_https : gracewell_server_listen) (
+          server, name ?: "http", g_str_equal (text, "-") ? NULL : text, &error);
   g_autoptr (GSocketAddress) bound = listener ? g_socket_get_local_address (listener, NULL) : NULL;
 
   if (listener != NULL)

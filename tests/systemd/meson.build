@@ -2,3 +2,7 @@
 foreach name : ['lifecycle', 'units']
   test(name, python, args: files('test_@0@.py'.format(name)), suite: 'systemd', kwargs: tap)
 endforeach
+
+foreach name : soup_dep.found() ? ['request_stages', 'restarts'] : []
+  test(name, python, args: files('test_@0@.py'.format(name)), suite: 'systemd', kwargs: tap)
+endforeach

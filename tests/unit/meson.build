@@ -1,7 +1,9 @@
 
 # Name: its other sources.
 core_unit_tests = {
+  'address': [],
   'embedded': [],
+  'handover': [],
   'machine': 'sim.c',
   'model': 'sim.c',
   'queue': [],
