@@ -73,6 +73,8 @@ render_summary (GwPage *page, const GwOptions *options, GPtrArray *runs)
 
   if (!options->json)
     gw_view_summary (page, summaries);
+  if (!options->json && options->one_boot)
+    gw_view_shutdown (page, runs);
   for (guint i = 0; options->json && i < summaries->len; i++)
     gw_view_summary_json (page->text, summaries->pdata[i]);
 }

@@ -18,8 +18,9 @@ read_realtime (GwFile *file, sd_journal *journal)
   return MIN (usec, G_MAXINT64);
 }
 
-/* Adds the entries that @journal matches, of which there must be some. */
-static void
+/* Adds the entries that @journal matches, of which there must be some. Returns the time of the
+ * last. */
+static gint64
 add_segment (GwJournal *self, GwFile *file, sd_journal *journal)
 {
   GwSegment segment = { .file = file };
@@ -30,7 +31,7 @@ add_segment (GwJournal *self, GwFile *file, sd_journal *journal)
   if (sd_journal_seek_head (journal) < 0 || sd_journal_next (journal) <= 0)
     {
       gw_file_check (file, -EBADMSG);
-      return;
+      return 0;
     }
 
   segment.first_realtime = read_realtime (file, journal);
@@ -46,13 +47,14 @@ add_segment (GwJournal *self, GwFile *file, sd_journal *journal)
     gw_file_check (file, -EBADMSG);
   segment.last_realtime = MAX (read_realtime (file, journal), segment.first_realtime);
   g_ptr_array_add (self->segments, g_memdup2 (&segment, sizeof segment));
+  return segment.last_realtime;
 }
 
 static void
 add_segments (GwJournal *self, GwFile *file)
 {
   g_autoptr (sd_journal) journal = gw_file_open (file);
-  uint64_t from, to;
+  uint64_t from, to, reached = 0;
 
   if (journal == NULL ||
       !gw_file_check (file, sd_journal_get_cutoff_realtime_usec (journal, &from, &to)))
@@ -61,14 +63,19 @@ add_segments (GwJournal *self, GwFile *file)
   g_autoptr (GPtrArray) boots = gw_file_list_values (file, journal, "_BOOT_ID");
 
   file->several_boots = boots->len > 1;
-  if (boots->len == 0)
-    gw_file_check (file, -EBADMSG);
   for (guint i = 0; i < boots->len; i++)
     {
       sd_journal_flush_matches (journal);
       gw_journal_match (journal, "_BOOT_ID", boots->pdata[i]);
-      add_segment (self, file, journal);
+
+      guint64 last = add_segment (self, file, journal);
+
+      reached = MAX (reached, last);
     }
+
+  /* sd-journal skips a tail that never reached the disk, but the header remembers it. */
+  if (reached < to)
+    gw_file_check (file, -EBADMSG);
 }
 
 static int
@@ -135,6 +142,7 @@ gw_journal_open (const GwOptions *options)
 {
   GwJournal *self = g_new (GwJournal, 1);
 
+  gw_journal_catch_up (options);
   self->files = gw_files_find (options);
   self->segments = g_ptr_array_new_with_free_func (g_free);
   for (guint i = 0; i < self->files->len; i++)

@@ -34,6 +34,9 @@ typedef struct
   GPtrArray *segments; /* (element-type GwSegment), the newest first */
 } GwJournal;
 
+/* catch-up.c */
+void gw_journal_catch_up (const GwOptions *options);
+
 /* files.c */
 GPtrArray *gw_files_find (const GwOptions *options);
 sd_journal *gw_file_open (GwFile *self);

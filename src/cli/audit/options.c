@@ -35,7 +35,7 @@ static const char help[] =
     "rest\n\n"
     "What to show:\n"
     "  -d, --detail             Each run in detail, with a timeline of its hooks\n"
-    "  -I, --last               The last run in detail\n"
+    "  -I, --last               The last run that has ended or is stopping, in detail\n"
     "  --invocation=ID          The run whose ID begins so, in detail\n"
     "  -s, --summary            Verdicts, stop times and the slowest hooks by service\n"
     "  --json                   One JSON object a line\n"
@@ -241,6 +241,7 @@ set_option (GwOptions *self, int option, char **argv)
       return TRUE;
     case 'I':
       self->count = 1;
+      self->only_stops = TRUE;
       return set_view (self, GW_VIEW_DETAIL);
     case 'd':
       return set_view (self, GW_VIEW_DETAIL);
@@ -280,7 +281,7 @@ finish (GwOptions *self, char **units)
 
   /* In a journal from elsewhere, the caller's UID means nothing. */
   if (self->uid == UID_UNSET)
-    self->uid = self->directory != NULL || self->files->len > 0 ? GW_NONE : getuid ();
+    self->uid = gw_options_read_own_journal (self) ? getuid () : GW_NONE;
   return TRUE;
 }
 

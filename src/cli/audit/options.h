@@ -29,6 +29,7 @@ typedef struct
   gint64 since;
   gint64 until;
   gint64 count; /* Or GW_NONE. */
+  gboolean only_stops;
 
   /* What to do with them. */
   GwView view;
@@ -37,6 +38,12 @@ typedef struct
   gboolean check;
   gboolean quiet;
 } GwOptions;
+
+static inline gboolean
+gw_options_read_own_journal (const GwOptions *self)
+{
+  return self->directory == NULL && self->files->len == 0;
+}
 
 gboolean gw_options_parse (GwOptions *self, int argc, char **argv, int *status);
 void gw_options_clear (GwOptions *self);

@@ -46,12 +46,19 @@ is_of_wanted_unit (const Query *self, const GwRun *run)
 static gboolean
 may_lack_records (const GwRun *run, const GwScan *scan)
 {
+  const GwRecord *over = run->stopped ?: run->result;
+  const GwRecord *newest = run->records->pdata[run->records->len - 1];
+  sd_id128_t boot;
+
+  if (MAX (newest->realtime, run->last->realtime) < scan->since)
+    return FALSE;
   if (scan->since > 0 && (run->first == NULL || run->first->realtime - MARGIN < scan->since))
     return TRUE;
-  if (scan->until < G_MAXINT64 && (run->end == NULL || run->end->realtime + MARGIN > scan->until))
+  if (scan->until < G_MAXINT64 && (over == NULL || over->realtime + MARGIN > scan->until))
     return TRUE;
-  return run->result == NULL && run->stopped == NULL && gw_run_presence (run) == GW_PRESENCE_GONE &&
-         (run->key.owner == GW_NONE || run->stopping != NULL);
+  return over == NULL && (run->key.owner == GW_NONE || run->stopping != NULL) &&
+         sd_id128_get_boot (&boot) >= 0 && sd_id128_equal (boot, run->key.boot) &&
+         gw_run_presence (run) == GW_PRESENCE_GONE;
 }
 
 /* Reads all the records of @runs, which are of one boot, from that boot's segments. */
@@ -96,16 +103,36 @@ complete (const Query *self, const GwScan *scan, GwAnswer *answer)
   if (g_hash_table_size (by_boot) == 0)
     return;
 
+  gw_journal_catch_up (self->options);
   for (g_hash_table_iter_init (&iter, by_boot); g_hash_table_iter_next (&iter, NULL, &runs);)
     read_whole (self, runs, answer->records);
   g_ptr_array_unref (answer->joined);
   answer->joined = gw_runs_join (answer->records);
 }
 
+static GPtrArray *
+pick (const Query *self, const GwScan *scan, GPtrArray *runs)
+{
+  GPtrArray *picked = g_ptr_array_new ();
+
+  for (guint i = 0; i < runs->len; i++)
+    {
+      GwRun *run = runs->pdata[i];
+      gboolean serving = run->verdict == GW_VERDICT_RUNNING && run->stop_began == GW_NONE;
+
+      if (!run->skipped && !(serving && self->options->only_stops) &&
+          run->last->realtime >= scan->since && run->last->realtime <= scan->until &&
+          is_of_wanted_unit (self, run))
+        g_ptr_array_add (picked, run);
+    }
+  return picked;
+}
+
 static GwAnswer *
 attempt (const Query *self, gint64 limit)
 {
   const GwOptions *options = self->options;
+  GPtrArray *segments = self->journal->segments;
   g_autoptr (GPtrArray) ids = g_ptr_array_new ();
   GwScan scan = { options->user,  options->units->len > 0 ? options->units : NULL,
                   FALSE,          options->since,
@@ -120,20 +147,14 @@ attempt (const Query *self, gint64 limit)
     }
 
   answer->records = g_ptr_array_new_with_free_func (g_free);
-  gw_scan_runs (&scan, self->journal->segments, answer->records);
+  gw_scan_runs (&scan, segments, answer->records);
   answer->since = scan.since;
   answer->joined = gw_runs_join (answer->records);
   complete (self, &scan, answer);
 
-  answer->runs = g_ptr_array_new ();
-  for (guint i = 0; i < answer->joined->len; i++)
-    {
-      GwRun *run = answer->joined->pdata[i];
-
-      if (!run->skipped && run->last->realtime >= scan.since && run->last->realtime <= scan.until &&
-          is_of_wanted_unit (self, run))
-        g_ptr_array_add (answer->runs, run);
-    }
+  gw_scan_boots (MAX (scan.since - LONGEST_SHUTDOWN, 0), segments, answer->records);
+  gw_runs_judge (answer->joined, answer->records, segments, gw_journal_is_damaged (self->journal));
+  answer->runs = pick (self, &scan, answer->joined);
   return answer;
 }
 
@@ -154,10 +175,6 @@ gw_query (GwJournal *journal, const GwOptions *options)
     }
   if (options->count != GW_NONE && answer->runs->len > options->count)
     g_ptr_array_remove_range (answer->runs, 0, answer->runs->len - options->count);
-
-  gw_scan_boots (MAX (answer->since - LONGEST_SHUTDOWN, 0), journal->segments, answer->records);
-  gw_runs_judge (answer->joined, answer->records, journal->segments,
-                 gw_journal_is_damaged (journal));
   return answer;
 }
 

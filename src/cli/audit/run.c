@@ -236,7 +236,7 @@ measure (GwRun *self)
 
   if (self->cause != NULL)
     began = MIN (began, self->cause->usec);
-  if (own != GW_NONE && own <= self->exit->usec)
+  if (self->exit != NULL && own != GW_NONE && own <= self->exit->usec)
     began = MIN (began, self->exit->usec - own);
 
   self->stop_began = began != G_MAXINT64 ? began : GW_NONE;

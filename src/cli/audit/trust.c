@@ -73,6 +73,16 @@ set_run (GwRecord *record, GwField unit, GwField invocation)
          read_id (record, invocation, &record->key.invocation);
 }
 
+/* A start whose conditions are unmet is logged as "Started", under the ID of the run before. */
+static gboolean
+is_skipped_start (const GwRecord *record)
+{
+  const char *message = gw_record_text (record, GW_FIELD_MESSAGE) ?: "";
+
+  return record->kind == GW_KIND_STARTED && (strstr (message, " was skipped because ") != NULL ||
+                                             g_str_has_suffix (message, " being skipped."));
+}
+
 static gboolean
 attribute_managers (GwRecord *record)
 {
@@ -143,7 +153,7 @@ gw_trust_attribute (GwRecord *record)
   if (record->pid != 1 && gw_record_is (record, GW_FIELD_FORMAT, "1"))
     return find_kind (record, GW_FIELD_EVENT, events) && attribute_librarys (record);
   if (find_kind (record, GW_FIELD_MESSAGE_ID, gw_manager_messages))
-    return attribute_managers (record);
+    return !is_skipped_start (record) && attribute_managers (record);
   if (gw_record_is (record, GW_FIELD_MESSAGE_ID, SD_MESSAGE_JOURNAL_DROPPED_STR))
     return attribute_suppression (record);
 

@@ -57,13 +57,16 @@ print_cause (GwPage *page, const GwRun *run)
     fact (page, "Trigger", "%s", run->trigger);
   if (run->reason != NULL)
     fact (page, "Reason", "%s", run->reason);
-  more (page, ": ", run->reason != NULL ? gw_record_text (run->cause, GW_FIELD_DETAIL) : NULL, "");
+  if (run->reason != NULL)
+    more (page, ": ",
+          gw_record_text (run->cause, GW_FIELD_SIGNAL)
+              ?: gw_record_text (run->cause, GW_FIELD_DETAIL),
+          "");
   if (pid != NULL)
     {
       fact (page, "Sender", "PID %s", pid);
       more (page, " (", gw_record_text (run->cause, GW_FIELD_SENDER_COMM), ")");
       more (page, ", UID ", gw_record_text (run->cause, GW_FIELD_SENDER_UID), "");
-      more (page, ", sent ", gw_record_text (run->cause, GW_FIELD_SIGNAL), "");
     }
 }
 

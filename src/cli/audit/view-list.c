@@ -6,6 +6,7 @@
 
 /* A hook that takes this much of a stop is worth naming even when all went well. */
 #define SLOW G_TIME_SPAN_SECOND
+#define MOST_SHUTDOWN_STOPS 5
 
 static char *
 describe_slowest_hook (const GwRun *run)
@@ -63,4 +64,35 @@ gw_view_list (GwPage *page, GPtrArray *runs)
   for (guint i = 0; i < runs->len; i++)
     add_run (table, runs->pdata[i]);
   gw_table_print (table, page);
+}
+
+/* A stop that never ended held the shutdown up the longest. */
+static int
+longest_first (gconstpointer a, gconstpointer b)
+{
+  guint64 one = (*(GwRun *const *) a)->stop_usec, other = (*(GwRun *const *) b)->stop_usec;
+
+  return (one < other) - (one > other);
+}
+
+/* Lists the longest of the stops that were part of a shutdown, if any were. */
+void
+gw_view_shutdown (GwPage *page, GPtrArray *runs)
+{
+  g_autoptr (GPtrArray) stops = g_ptr_array_new ();
+
+  for (guint i = 0; i < runs->len; i++)
+    {
+      GwRun *run = runs->pdata[i];
+
+      if (g_strcmp0 (run->trigger, "shutdown") == 0 && run->stop_began != GW_NONE)
+        g_ptr_array_add (stops, run);
+    }
+  if (stops->len == 0)
+    return;
+
+  g_ptr_array_sort (stops, longest_first);
+  g_ptr_array_set_size (stops, MIN (stops->len, MOST_SHUTDOWN_STOPS));
+  gw_page_add (page, NULL, "\nWhat the shutdown waited longest for:\n");
+  gw_view_list (page, stops);
 }

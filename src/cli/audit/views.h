@@ -16,6 +16,7 @@ extern const GwCount gw_hook_counts[];
 extern const GwCount gw_connection_counts[];
 
 void gw_view_list (GwPage *page, GPtrArray *runs);
+void gw_view_shutdown (GwPage *page, GPtrArray *runs);
 void gw_view_detail (GwPage *page, const GwRun *run);
 void gw_view_summary (GwPage *page, GPtrArray *summaries);
 
