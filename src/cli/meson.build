@@ -10,3 +10,9 @@ gracewell_cli = executable('gracewell', cli_sources,
   include_directories: cli_inc,
   install: true,
 )
+
+install_man('gracewell.1')
+install_data('completion.bash',
+  install_dir: get_option('datadir') / 'bash-completion/completions',
+  rename: 'gracewell',
+)

@@ -1,6 +1,7 @@
 # All but the command's entry point, which tests and fuzzers link too.
 audit_dep = declare_dependency(
   link_with: static_library('audit',
+    'catch-up.c',
     'circumstances.c',
     'date.c',
     'entry.c',
@@ -28,3 +29,4 @@ audit_dep = declare_dependency(
 
 cli_sources += files('audit.c', 'options.c')
 cli_deps += audit_dep
+install_man('gracewell-audit.1')
