@@ -26,7 +26,8 @@ ONE_UNIT = "UNIT=service-7.service + _SYSTEMD_UNIT=service-7.service GRACEWELL_F
 
 def write_run(host, chance, number):
     run = Run(host, f"service-{number % UNITS}").start(True).stopping(True)
-    run.hook("drain", chance.randrange(200, SECOND)).hook("flush cache", chance.randrange(200, 9000))
+    run.hook("drain", chance.randrange(200, SECOND))
+    run.hook("flush cache", chance.randrange(200, 9000))
     if chance.random() < 0.05:
         run.hook("close database", 5000, "failed").exit("failed", HOOK="close database")
         run.end("exit-code")

@@ -5,6 +5,10 @@ fuzzers = {
   'time-span': gracewell_private_dep,
 }
 
+if json_dep.found()
+  fuzzers += {'audit-date': audit_dep, 'audit-records': audit_dep}
+endif
+
 foreach name, needs : fuzzers
   executable(name, name + '.c', dependencies: needs, link_args: '-fsanitize=fuzzer')
 endforeach

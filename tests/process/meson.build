@@ -6,3 +6,7 @@ endforeach
 if soup_dep.found()
   test('servers', python, args: files('test_servers.py'), suite: 'process', kwargs: tap)
 endif
+
+foreach name : json_dep.found() ? ['audit', 'audit_output'] : []
+  test(name, python, args: files('test_@0@.py'.format(name)), suite: 'process', kwargs: tap)
+endforeach

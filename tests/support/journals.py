@@ -5,6 +5,9 @@ import json
 import os
 import struct
 import subprocess
+import tempfile
+import unittest
+from pathlib import Path
 
 from harness import BUILD, PATIENCE, STRICT_ENV
 
@@ -182,3 +185,31 @@ class Run:
     def whole(self, usec=1000):
         """A clean run of the library's, from start to end."""
         return self.start(True).stopping(True).hook("flush", usec).exit().end()
+
+
+class Case(unittest.TestCase):
+    """A test with a host, and a folder for its journal."""
+
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.host = Host()
+
+    def service(self, name="web", uid=None):
+        return Run(self.host, name, uid)
+
+    def save(self):
+        """Moves the entries so far into a file of their own, as a rotation does."""
+        if self.host.entries:
+            store(self.folder / f"{self.host.number()}.journal", self.host.data())
+            self.host.entries.clear()
+
+    def runs(self, *words):
+        self.save()
+        return runs("-D", self.folder, *words)
+
+    def column(self, key, *words):
+        return [run[key] for run in self.runs(*words)]
+
+    def expect(self, *words, **expected):
+        [run] = self.runs(*words)
+        self.assertEqual({key: run[key] for key in expected}, expected)

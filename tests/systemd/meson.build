@@ -6,3 +6,7 @@ endforeach
 foreach name : soup_dep.found() ? ['request_stages', 'restarts'] : []
   test(name, python, args: files('test_@0@.py'.format(name)), suite: 'systemd', kwargs: tap)
 endforeach
+
+if json_dep.found()
+  test('audit', python, args: files('test_audit.py'), suite: 'systemd', kwargs: tap)
+endif

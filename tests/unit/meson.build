@@ -16,3 +16,8 @@ foreach name, sources : core_unit_tests
   )
   test(name, program, suite: 'unit', kwargs: tap)
 endforeach
+
+if json_dep.found()
+  program = executable('test-audit-date', 'test-audit-date.c', dependencies: audit_dep)
+  test('audit-date', program, suite: 'unit', kwargs: tap)
+endif

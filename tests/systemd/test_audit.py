@@ -1,0 +1,246 @@
+"""`gracewell audit` on runs that really ended each way, under the system's manager and a user's."""
+
+import os
+import signal
+import threading
+import time
+import unittest
+from pathlib import Path
+
+import journals
+import manager
+from harness import PUPPET
+from journals import IDS
+from manager import AS_USER, Unit, run, until
+
+IGNORE_TERM = "trap '' TERM; systemd-notify --ready; exec sleep infinity"
+
+
+class Ends:
+    """The tests that are the same under both managers."""
+
+    user = False
+
+    def start(self, *argv, **service):
+        return Unit(self, *argv, user=self.user, **service).do("start")
+
+    def plain(self, **service):
+        return self.start("sleep", "infinity", Type="exec", **service)
+
+    def runs(self, unit):
+        return journals.runs(unit.stem, *(["--uid=tester"] if self.user else []))
+
+    def expect(self, unit, **expected):
+        unit.result()
+        [found] = self.runs(unit)
+        self.assertEqual({key: found[key] for key in expected}, expected)
+        return found
+
+    def stop_until_hook_begins(self, unit):
+        unit.do("stop", "--no-block")
+        until(lambda: unit.records("hook-began"), "the hook to begin")
+        return unit
+
+    def kill(self, unit, number):
+        os.kill(int(unit.show("MainPID")), number)
+        return unit
+
+    def test_running_restarted_and_stopped(self):
+        unit = self.plain().do("restart")
+        self.assertEqual([(found["verdict"], found["trigger"]) for found in self.runs(unit)],
+                         [("clean", "restart"), ("running", None)])
+        invocation = unit.show("InvocationID")
+        last = self.runs(unit.do("stop"))[-1]
+        self.assertEqual((last["invocation"], last["verdict"], last["trigger"]),
+                         (invocation, "clean", "stop"))
+
+    def test_a_oneshot_that_remains_is_running_until_stopped(self):
+        unit = self.start("true", Type="oneshot", RemainAfterExit="yes")
+        self.assertEqual(self.runs(unit)[0]["verdict"], "running")
+        self.expect(unit.do("stop"), verdict="clean", trigger="stop")
+        self.expect(self.start("true", Type="oneshot"), verdict="clean", trigger="self")
+
+    def test_a_skipped_start_is_no_run(self):
+        self.assertEqual(self.runs(self.start("true", ExecCondition="false")), [])
+
+    def test_a_silent_exit_is_clean_only_if_the_manager_says_so(self):
+        self.expect(self.start("true", Type="exec"), verdict="unknown" if self.user else "clean")
+
+    def test_plain_failures(self):
+        self.expect(self.start("sh", "-c", "exit 3", Type="simple"),
+                    verdict="failed", trigger="self", reason="exit-code", exit_status=3)
+        self.expect(self.plain(ExecStop="false").do("stop"),
+                    verdict="failed", trigger="stop", culprit="ExecStop: status 1")
+        self.expect(self.kill(self.plain(), signal.SIGKILL), verdict="killed", trigger="outside")
+        self.expect(self.kill(self.plain(), signal.SIGSEGV), verdict="crashed", culprit="SIGSEGV")
+
+    def test_the_managers_timeout(self):
+        unit = self.start("sh", "-c", IGNORE_TERM, NotifyAccess="all", TimeoutStopSec="100ms")
+        found = self.expect(unit.do("stop"), verdict="timeout", culprit="SIGKILL")
+        self.assertGreater(found["stop_usec"], 0)
+
+    def test_an_automatic_restart_is_not_the_trigger(self):
+        unit = self.kill(self.plain(Restart="always", RestartSec=0), signal.SIGKILL)
+        unit.wait_for("NRestarts", "1")
+        self.assertEqual(self.runs(unit)[0]["trigger"], "outside")
+
+    def test_watchdog(self):
+        self.expect(self.start(PUPPET, "loop hang", WatchdogSec="300ms"), verdict="watchdog")
+
+    def test_oom(self):
+        """The container has no memory controller, so this does what systemd-oomd would."""
+        unit = self.plain()
+        os.setxattr(f"/sys/fs/cgroup{unit.show('ControlGroup')}", "user.oomd_ooms", b"1")
+        self.expect(self.kill(unit, signal.SIGKILL), verdict="oom")
+
+    def test_clean_with_hooks(self):
+        unit = self.start(PUPPET, "stop second", "stop first optional fail=oops").do("stop")
+        found = self.expect(unit, verdict="clean", trigger="stop", reason="signal", culprit=None)
+        self.assertEqual(
+            [(hook["name"], hook["outcome"], hook["error"]) for hook in found["hooks"]],
+            [("first", "failed", "oops"), ("second", "clean", None)])
+        self.assertEqual(found["sender"]["command"], "systemd")
+
+    def test_the_service_stops_itself(self):
+        self.expect(self.start(PUPPET, "loop stop=done"),
+                    verdict="clean", trigger="self", reason="requested")
+
+    def test_a_signal_from_outside_names_its_sender(self):
+        found = self.expect(self.kill(self.start(PUPPET), signal.SIGTERM), trigger="outside")
+        self.assertEqual(found["sender"]["pid"], os.getpid())
+
+    def test_a_failed_start(self):
+        unit = Unit(self, PUPPET, "start open fail=busy", user=self.user).do("start", check=False)
+        self.expect(unit, verdict="failed", trigger="self", reason="start-failed", culprit="open")
+
+    def test_a_failed_hook(self):
+        self.expect(self.start(PUPPET, "stop flush fail=full").do("stop"),
+                    verdict="failed", culprit="flush", error="full", exit_status=1)
+
+    def test_a_hook_that_times_out(self):
+        self.expect(self.start(PUPPET, "stop flush thread timeout=50ms await-cancel").do("stop"),
+                    verdict="timeout", culprit="flush")
+
+    def test_forced(self):
+        unit = self.start(PUPPET, "stop flush hang")
+        pid = int(unit.show("MainPID"))
+        os.kill(pid, signal.SIGINT)
+        until(lambda: unit.records("hook-began"), "the hook to begin")
+        time.sleep(0.3)  # Sooner, and it would count as the same Ctrl-C.
+        os.kill(pid, signal.SIGINT)
+        self.expect(unit, verdict="forced", culprit="flush", exit_status=130)
+
+    def test_killed_or_crashed_in_a_hook(self):
+        for number, verdict in ((signal.SIGKILL, "killed"), (signal.SIGABRT, "crashed")):
+            unit = self.stop_until_hook_begins(self.start(PUPPET, "stop flush hang"))
+            self.assertEqual([self.runs(unit)[0][key] for key in ("verdict", "culprit")],
+                             ["running", "flush"])
+            found = self.expect(self.kill(unit, number), verdict=verdict, culprit="flush")
+            self.assertEqual(found["hooks"][0]["outcome"], "unfinished")
+
+    def test_leaving_in_the_middle_of_the_cleanup_is_not_clean(self):
+        unit = self.stop_until_hook_begins(self.start(PUPPET, "stop flush hang"))
+        self.expect(self.kill(unit, signal.SIGUSR1), verdict="killed")
+        unit = self.start(PUPPET, "stop flush hang", SuccessExitStatus="SIGUSR1")
+        self.expect(self.kill(self.stop_until_hook_begins(unit), signal.SIGUSR1), verdict="unknown")
+
+    def test_a_command_before_the_service_does_not_give_the_verdict(self):
+        unit = self.start(PUPPET, ExecStartPre=f'-{PUPPET} "loop error=no"').do("stop")
+        self.expect(unit, verdict="clean", reason="signal")
+
+    def test_records_in_the_units_name_from_others_count_for_nothing(self):
+        unit = self.start(PUPPET)
+        invocation = unit.show("InvocationID")
+        names = "".join(f"{prefix}UNIT={unit.name}\n{prefix}INVOCATION_ID={invocation}\n"
+                        for prefix in ("", "USER_", "GRACEWELL_"))
+        for fields in (f"MESSAGE_ID={IDS['success']}\n_PID=1",
+                       f"MESSAGE_ID={IDS['failure']}\nUNIT_RESULT=watchdog",
+                       "GRACEWELL_FORMAT=1\nGRACEWELL_EVENT=exit\nGRACEWELL_OUTCOME=forced"):
+            for prefix in ([], AS_USER):
+                run(*prefix, "logger", "--journald", input=f"MESSAGE=fake\n{names}{fields}\n")
+        self.assertEqual(len(manager.journal("MESSAGE=fake", f"UNIT={unit.name}")), 6)
+        self.expect(unit.do("stop"), verdict="clean", trigger="stop")
+
+
+class System(Ends, unittest.TestCase):
+    def test_very_short_runs(self):
+        unit = Unit(self, PUPPET, "stop flush fail=full")
+        for _ in range(20):
+            unit.do("restart")
+        found = self.runs(unit.do("stop"))
+        self.assertEqual([(each["verdict"], each["culprit"]) for each in found],
+                         20 * [("failed", "flush")])
+
+    def test_suppressed_messages(self):
+        unit = self.start("sh", "-c", "while echo chatter; do sleep 0.001; done", Type="exec",
+                          LogRateLimitIntervalSec="200ms", LogRateLimitBurst=1)
+        until(lambda: self.runs(unit)[0]["suppressed"], "journald to own up")
+        self.assertRegex(journals.audit(unit.name).stderr, rf"suppressed \d+ .* {unit.name}")
+
+    def test_records_that_journald_has_yet_to_write_are_awaited(self):
+        unit = self.plain()
+        journald = int(run("systemctl", "show", "--value", "-p", "MainPID", "systemd-journald"))
+        os.kill(journald, signal.SIGSTOP)
+        unit.do("stop")
+        threading.Timer(0.1, os.kill, (journald, signal.SIGCONT)).start()
+        self.assertEqual([found["verdict"] for found in self.runs(unit)], ["clean"])
+
+    def test_no_permission(self):
+        result = journals.audit("--check", prefix=AS_USER)
+        self.assertEqual(result.returncode, 2)
+        self.assertRegex(result.stderr, "no permission .* systemd-journal")
+
+    def test_a_namespace(self):
+        folder = Path("/run/systemd/system")
+        (folder / "systemd-journald@.socket").write_text(
+            "[Socket]\nListenStream=/run/systemd/journal.%i/stdout\nPassCredentials=yes\n"
+            "ListenDatagram=/run/systemd/journal.%i/socket\n"
+            "ListenDatagram=/run/systemd/journal.%i/dev-log\n")
+        (folder / "systemd-journald-varlink@.socket").write_text(
+            "[Socket]\nListenStream=/run/systemd/journal.%i/io.systemd.journal\n"
+            "Service=systemd-journald@%i.service\n")
+        (folder / "systemd-journald@.service").write_text(
+            "[Service]\nExecStart=/usr/lib/systemd/systemd-journald %i\nType=notify\n"
+            "Sockets=systemd-journald@%i.socket\nRuntimeDirectory=systemd/journal.%i\n"
+            "RuntimeDirectoryPreserve=yes\nLogsDirectory=journal/%m.%i\n")
+        other = self.plain().do("stop")
+        unit = self.start(PUPPET, "stop flush fail=full", LogNamespace="shop").do("stop")
+        self.expect(unit, verdict="failed", culprit="status 1")
+        run("journalctl", "--namespace=shop", "--sync")
+        for namespace, count in (("shop", 1), ("+shop", 2), ("*", 2)):
+            found = journals.runs("--namespace", namespace, other.name, unit.name)
+            self.assertEqual((len(found), found[-1]["culprit"]), (count, "flush"))
+
+
+class User(Ends, unittest.TestCase):
+    user = True
+
+    def test_a_user_sees_their_own_runs_in_their_own_files(self):
+        Path("/var/log/journal").mkdir(parents=True, exist_ok=True)
+        Path("/run/systemd/journald.conf.d").mkdir()
+        Path("/run/systemd/journald.conf.d/a.conf").write_text("[Journal]\nStorage=persistent\n")
+        run("systemctl", "restart", "systemd-journald")
+        run("journalctl", "--flush")
+        unit = self.start(PUPPET).do("stop")
+        run("journalctl", "--sync")
+        for path in Path("/var/log/journal").glob("*/user-1000.journal"):
+            os.chown(path, 1000, -1)
+        result = journals.audit("--user", "--check", unit.name, prefix=AS_USER)
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
+        self.assertEqual(journals.runs("--user", unit.name), [])
+        self.assertEqual(journals.runs(unit.name), [])
+
+
+class WhenTheSystemGoesDown(unittest.TestCase):
+    """It sorts last, as it leaves no service running."""
+
+    def test_shutdown(self):
+        unit = Unit(self, PUPPET).do("start").do("stop").do("start")
+        run("systemctl", "start", "shutdown.target")
+        run("journalctl", "--sync")
+        self.assertEqual([(each["trigger"], each["verdict"]) for each in journals.runs(unit.name)],
+                         [("stop", "clean"), ("shutdown", "clean")])
+
+
+if __name__ == "__main__":
+    manager.main()
