@@ -1,3 +1,14 @@
 if soup_dep.found()
   executable('peer-soup-server', 'peers/soup-server.c', dependencies: [soup_dep, systemd_dep])
 endif
+
+executable('calls', 'calls.c', dependencies: gracewell_dep)
+executable('service', 'service.c', dependencies: gracewell_dep)
+
+# These load the same libraries as the service does, whether they call them or not.
+foreach name : ['floor', 'hand-written']
+  executable(name, 'peers' / name + '.c',
+    dependencies: [gio_unix_dep, systemd_dep],
+    override_options: 'b_asneeded=false',
+  )
+endforeach
