@@ -146,10 +146,10 @@ gw_lifecycle_retire_hooks (GracewellLifecycle *self)
 {
   for (guint stage = 0; stage < GW_N_STAGES; stage++)
     {
-      GPtrArray *hooks = self->core->machine.queues[stage].hooks;
+      const GwQueue *queue = &self->core->machine.queues[stage];
 
-      for (guint i = hooks != NULL ? hooks->len : 0; i > 0; i--)
-        gw_hook_retire (hooks->pdata[i - 1]);
+      for (guint i = queue->owns_data ? queue->hooks->len : 0; i > 0; i--)
+        gw_hook_retire (queue->hooks->pdata[i - 1]);
     }
 }
 

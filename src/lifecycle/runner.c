@@ -62,14 +62,10 @@ finish (GracewellLifecycle *self)
   return wind_up (self);
 }
 
-/* Unlocks the core, and carries out @action. */
+/* Carries out an action other than a hook, with the core unlocked. */
 static void
 perform (GracewellLifecycle *self, GwAction action)
 {
-  GracewellWork *work =
-      action.kind == GW_ACTION_RUN ? gw_work_begin_hook (self->core, action.hook) : NULL;
-
-  gw_core_unlock (self->core);
   switch (action.kind)
     {
     case GW_ACTION_CANCEL:
@@ -86,18 +82,38 @@ perform (GracewellLifecycle *self, GwAction action)
       gw_lifecycle_emit_hook_failed (self, action.failure);
       gw_failure_free (action.failure);
       break;
-    case GW_ACTION_RUN:
-      gw_work_run (work);
+    default:
       break;
-    case GW_ACTION_FINISH:
-      /* The exit record waits until run() is about to return, which a nested loop can put off. */
-      if (self->loop != NULL)
-        g_main_loop_quit (self->loop);
+    }
+}
+
+/* Takes the core locked, and unlocks it. Returns whether it is time to finish. */
+static gboolean
+run_slice (GracewellLifecycle *self, GwCore *core)
+{
+  gint64 slice_end = core->machine.now + SLICE;
+  GracewellWork *previous = NULL;
+
+  for (;;)
+    {
+      GwAction action = core->machine.now < slice_end ? gw_machine_next (&core->machine)
+                                                      : (GwAction){ GW_ACTION_NONE };
+      GracewellWork *work =
+          action.kind == GW_ACTION_RUN ? gw_work_begin_hook (core, action.hook) : NULL;
+
+      core->runner_is_awake = action.kind != GW_ACTION_NONE;
+      gw_core_unlock (core);
+      g_clear_pointer (&previous, gracewell_work_unref);
+      if (action.kind == GW_ACTION_NONE || action.kind == GW_ACTION_FINISH)
+        return action.kind == GW_ACTION_FINISH;
+
+      if (work != NULL)
+        gw_work_run (previous = work);
       else
-        finish (self);
-      break;
-    case GW_ACTION_NONE:
-      break;
+        {
+          perform (self, action);
+          gw_core_lock (core);
+        }
     }
 }
 
@@ -106,29 +122,22 @@ dispatch (GSource *source, GSourceFunc callback, gpointer data)
 {
   Runner *runner = (Runner *) source;
   GracewellLifecycle *self = runner->lifecycle;
-  GwCore *core = self->core;
   gboolean has_signals =
       runner->signals_tag != NULL && g_source_query_unix_fd (source, runner->signals_tag) != 0;
-  gint64 slice_end = gw_core_lock (core)->now + SLICE;
-  GwAction action;
 
-  core->runner_is_awake = TRUE;
+  gw_core_lock (self->core);
   g_source_set_ready_time (source, -1);
   if (has_signals)
-    gw_signals_take (core, GW_CALLER_PROGRAM);
+    gw_signals_take (self->core, GW_CALLER_PROGRAM);
+  if (!run_slice (self, self->core))
+    return G_SOURCE_CONTINUE;
 
-  while (core->machine.now < slice_end &&
-         (action = gw_machine_next (&core->machine)).kind != GW_ACTION_NONE)
-    {
-      perform (self, action);
-      if (action.kind == GW_ACTION_FINISH)
-        return G_SOURCE_REMOVE;
-      gw_core_lock (core);
-    }
-
-  core->runner_is_awake = FALSE;
-  gw_core_unlock (core);
-  return G_SOURCE_CONTINUE;
+  /* The exit record waits until run() is about to return, which a nested loop can put off. */
+  if (self->loop != NULL)
+    g_main_loop_quit (self->loop);
+  else
+    finish (self);
+  return G_SOURCE_REMOVE;
 }
 
 static GSource *

@@ -68,7 +68,8 @@ gw_work_begin_hook (GwCore *core, GracewellHook *hook)
   return self;
 }
 
-/* The hook's data is let go first, so that its destructor is over before main can return. */
+/* Returns with the core locked. The hook's data is let go first, so that its destructor is over
+ * before main can return. */
 static void
 end_part (GracewellWork *self, gboolean is_function, const GError *error)
 {
@@ -87,13 +88,12 @@ end_part (GracewellWork *self, gboolean is_function, const GError *error)
       self->has_ended = TRUE;
       gw_machine_end_work (machine, &self->base, self->error);
     }
-  gw_core_unlock (self->core);
 }
 
-static gpointer
-call_function (gpointer data)
+/* Returns with the core locked. */
+static void
+call_function (GracewellWork *self)
 {
-  g_autoptr (GracewellWork) self = data;
   g_autoptr (GError) error = NULL;
 
   /* Bindings turn an exception into FALSE with no error. An error beside TRUE is a failure too. */
@@ -103,10 +103,21 @@ call_function (gpointer data)
                          "(it must return TRUE, and cannot be an async function)");
 
   end_part (self, TRUE, error);
+}
+
+static gpointer
+run_thread (gpointer data)
+{
+  g_autoptr (GracewellWork) self = data;
+
+  call_function (self);
+  gw_core_unlock (self->core);
   return NULL;
 }
 
-/* Takes over @self, from gw_work_begin_hook(). With no thread to be had, the hook still runs. */
+/* Runs the hook that gw_work_begin_hook() began, on the context or by starting its thread. With no
+ * thread to be had, it still runs. This returns with the core locked, so that in a chain of hooks
+ * one lock and one reading of the clock end each and begin the next. */
 void
 gw_work_run (GracewellWork *self)
 {
@@ -115,11 +126,15 @@ gw_work_run (GracewellWork *self)
 
   if (self->base.flags & GRACEWELL_HOOK_FLAGS_THREAD)
     {
-      if (gw_thread_spawn (GW_THREAD_PROGRAM, call_function, self))
+      gboolean spawned = gw_thread_spawn (GW_THREAD_PROGRAM, run_thread, gracewell_work_ref (self));
+      GwMachine *machine = gw_core_lock (self->core);
+
+      if (spawned)
         return;
 
-      gw_core_lock (self->core)->on_loop = &self->base;
+      machine->on_loop = &self->base;
       gw_core_unlock (self->core);
+      g_atomic_int_add (&self->ref_count, -1);
     }
 
   call_function (self);
@@ -352,5 +367,8 @@ gracewell_work_finish (GracewellWork *self, const GError *error)
     return;
 
   if (get_core (self) != NULL && g_atomic_int_exchange (&self->is_open, FALSE))
-    end_part (self, FALSE, error);
+    {
+      end_part (self, FALSE, error);
+      gw_core_unlock (self->core);
+    }
 }

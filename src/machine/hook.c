@@ -94,23 +94,17 @@ gracewell_hook_unref (GracewellHook *self)
   g_free (self);
 }
 
-static gboolean
-owns_data (const GracewellHook *self)
-{
-  return self->body.destroy != NULL || self->stage == GRACEWELL_STAGE_START;
-}
-
 void
 gw_hook_use (GracewellHook *self)
 {
-  if (owns_data (self))
+  if (gw_hook_owns_data (self))
     g_atomic_int_inc (&self->uses);
 }
 
 void
 gw_hook_unuse (GracewellHook *self)
 {
-  if (!owns_data (self) || !g_atomic_int_dec_and_test (&self->uses))
+  if (!gw_hook_owns_data (self) || !g_atomic_int_dec_and_test (&self->uses))
     return;
 
   if (self->undo != NULL && self->undo->destroy != NULL)
@@ -123,7 +117,7 @@ gw_hook_unuse (GracewellHook *self)
 void
 gw_hook_retire (GracewellHook *self)
 {
-  if (owns_data (self) && g_atomic_int_exchange (&self->retired, TRUE) == FALSE)
+  if (gw_hook_owns_data (self) && g_atomic_int_exchange (&self->retired, TRUE) == FALSE)
     gw_hook_unuse (self);
 }
 

@@ -34,6 +34,13 @@ struct _GracewellHook
   char name[];
 };
 
+/* A start hook may yet be given an undo that does. */
+static inline gboolean
+gw_hook_owns_data (const GracewellHook *self)
+{
+  return self->body.destroy != NULL || self->stage == GRACEWELL_STAGE_START;
+}
+
 void gw_hook_use (GracewellHook *self);
 void gw_hook_unuse (GracewellHook *self);
 void gw_hook_retire (GracewellHook *self);

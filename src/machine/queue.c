@@ -7,7 +7,7 @@
 
 #include "machine/queue.h"
 
-#include <string.h>
+#define LOOKAHEAD 8
 
 static guint
 get_length (const GwQueue *self)
@@ -31,17 +31,23 @@ get_rank (const GwQueue *self, guint index)
   return (guint64) (G_MAXINT32 - priority) << 32 | (last_goes_first (self) ? ~index : index);
 }
 
+static gpointer *
+get_slot (const GwQueue *self, guint64 rank)
+{
+  return &self->hooks->pdata[last_goes_first (self) ? ~(guint32) rank : (guint32) rank];
+}
+
 static GracewellHook *
 get_hook (const GwQueue *self, guint64 rank)
 {
-  return self->hooks->pdata[last_goes_first (self) ? ~(guint32) rank : (guint32) rank];
+  return *get_slot (self, rank);
 }
 
 /* Sorts by one byte, keeping equal ones in order. */
 static void
-sort_by_byte (GwQueue *self, guint shift)
+sort_by_byte (GwQueue *self, guint shift, guint64 **spare)
 {
-  guint64 *sorted = g_new (guint64, self->n_ranks);
+  guint64 *sorted = *spare != NULL ? *spare : g_new (guint64, self->n_ranks);
   guint starts[257] = { 0 };
 
   for (guint i = 0; i < self->n_ranks; i++)
@@ -51,13 +57,14 @@ sort_by_byte (GwQueue *self, guint shift)
   for (guint i = 0; i < self->n_ranks; i++)
     sorted[starts[(guint8) (self->ranks[i] >> shift)]++] = self->ranks[i];
 
-  g_free (self->ranks);
+  *spare = self->ranks;
   self->ranks = sorted;
 }
 
 static void
 sort_new_hooks (GwQueue *self)
 {
+  g_autofree guint64 *spare = NULL;
   guint64 differing = 0;
 
   self->cursor = 0;
@@ -72,7 +79,7 @@ sort_new_hooks (GwQueue *self)
 
   for (guint shift = 32; shift < 64; shift += 8)
     if ((guint8) (differing >> shift) != 0)
-      sort_by_byte (self, shift);
+      sort_by_byte (self, shift, &spare);
   self->n_ranked = get_length (self);
 }
 
@@ -165,6 +172,7 @@ gw_queue_add (GwQueue *self, GracewellHook *hook)
 
   g_ptr_array_add (self->hooks, gracewell_hook_ref (hook));
   hook->waiting = TRUE;
+  self->owns_data |= gw_hook_owns_data (hook);
   self->n_waiting++;
 }
 
@@ -209,6 +217,16 @@ gw_queue_pop (GwQueue *self)
       self->n_waiting--;
     }
   drop_head (self, head);
+
+  /* In the order of their priorities, hooks and their slots are scattered over memory. */
+  if (self->cursor + 2 * LOOKAHEAD < self->n_ranks)
+    {
+      const char *hook = *get_slot (self, self->ranks[self->cursor + LOOKAHEAD]);
+
+      __builtin_prefetch (get_slot (self, self->ranks[self->cursor + 2 * LOOKAHEAD]));
+      __builtin_prefetch (hook);
+      __builtin_prefetch (hook + sizeof (GracewellHook));
+    }
 }
 
 /* Puts every hook back in line, for the next reload. */

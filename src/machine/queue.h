@@ -8,7 +8,8 @@
 typedef struct
 {
   GracewellStage stage;
-  GPtrArray *hooks; /* (owned) (nullable), in the order added, with those already taken */
+  GPtrArray *hooks;   /* (owned) (nullable), in the order added, with those already taken */
+  gboolean owns_data; /* whether any of @hooks does */
   guint n_waiting;
   guint n_removed;
   guint n_ranked; /* how many of @hooks have been given a place in @ranks or @late */
