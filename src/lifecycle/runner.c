@@ -258,7 +258,7 @@ gracewell_lifecycle_run (GracewellLifecycle *self)
     return has_run ? EXIT_FAILURE : exit_status;
 
   g_autoptr (GMainLoop) loop = g_main_loop_new (self->context, FALSE);
-  g_autoptr (GMainContextPusher) pusher = g_main_context_pusher_new (self->context);
+  G_GNUC_UNUSED g_autoptr (GMainContextPusher) pusher = g_main_context_pusher_new (self->context);
 
   start (self);
   __atomic_store_n (&self->context_thread, pthread_self (), __ATOMIC_RELAXED);

@@ -96,7 +96,7 @@ static void
 watch (GracewellLifecycle *self, GSubprocess *process, GracewellWork *work)
 {
   g_autofree char *name = g_strconcat ("kill ", gracewell_work_get_name (work), NULL);
-  g_autoptr (GMainContextPusher) pusher = g_main_context_pusher_new (self->context);
+  G_GNUC_UNUSED g_autoptr (GMainContextPusher) pusher = g_main_context_pusher_new (self->context);
   Job *job = g_new (Job, 1);
 
   job->process = g_object_ref (process);
