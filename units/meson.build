@@ -12,6 +12,10 @@ if soup_dep.found()
   units += ['http-server.service', 'http-server.socket']
 endif
 
+if json_dep.found()
+  units += 'redis.service'
+endif
+
 fs = import('fs')
 hardening = fs.read('hardening.conf').strip()
 unit_values = {

@@ -3,6 +3,7 @@ cli_inc = include_directories('.')
 cli_deps = [gracewell_dep, gio_unix_dep, systemd_dep, json_dep, threads_dep]
 
 subdir('audit')
+subdir('run')
 
 gracewell_cli = executable('gracewell', cli_sources,
   c_args: '-DGW_VERSION="@0@"'.format(meson.project_version()),

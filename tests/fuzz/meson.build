@@ -7,6 +7,7 @@ fuzzers = {
 
 if json_dep.found()
   fuzzers += {'audit-date': audit_dep, 'audit-records': audit_dep}
+  fuzzers += {'run-words': declare_dependency(sources: run_words_sources, dependencies: audit_dep)}
 endif
 
 foreach name, needs : fuzzers

@@ -1,0 +1,368 @@
+"""gracewell run, with real programs and signals.
+
+Every process that it starts shares its stdout, so the end of `out` shows that none is left.
+"""
+
+import os
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+import harness
+from harness import BUILD, PATIENCE
+from process import Process
+
+RUN = [BUILD / "src/cli/gracewell", "run"]
+
+# Says "up" and its PID, and then waits.
+UP = "echo up $$; exec sleep 1000"
+
+# Leaves a child, a child in another session, and an orphan in another session.
+BROOD = "sleep 1000 & setsid sleep 1000 & (setsid sleep 1000 &);"
+
+
+def sh(script):
+    return shlex.join(["sh", "-c", script])
+
+
+def python(script):
+    return [sys.executable, "-uc", "import os, signal, socket, sys, time\n" + script]
+
+
+class Case(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def start(self, *argv, **keywords):
+        return Process(self, *RUN, *argv, cwd=self.folder, **keywords)
+
+    def up(self, *options, script=UP, **keywords):
+        run = self.start(*options, "--", "sh", "-c", script, **keywords).ready()
+        self.program = int(run.out.wait_for("up ").split()[1])
+        return run
+
+    def stop(self, run, status=0):
+        """Returns the output after "up"."""
+        run.signal(signal.SIGTERM)
+        self.assertEqual(run.wait(), status, run.err.all())
+        return run.out.all()[1:]
+
+    def assert_said(self, run, text):
+        self.assertIn(text, "\n".join(run.err.all()))
+
+
+class Stop(Case):
+    def test_the_order_of_a_stop(self):
+        run = self.up("--before-stop", sh("kill -0 $GRACEWELL_PROGRAM_PID && echo before"),
+                      "--after-stop", sh("sleep 0.05; echo first"), "--after-stop", "echo second",
+                      script="trap 'echo term; exit 0' TERM; echo up $$; sleep 1000 & wait")
+        self.assertEqual(self.stop(run), ["before", "term", "first", "second"])
+        self.assertEqual(run.states(), ["READY", "STOPPING"])
+
+    def test_before_stop_commands_run_in_parallel(self):
+        os.mkfifo(self.folder / "meet")
+        run = self.up("--before-stop", sh("echo met >meet"), "--before-stop", "cat meet")
+        self.assertEqual(self.stop(run), ["met"])
+
+    def test_commands_are_split_but_not_expanded(self):
+        run = self.up("--after-stop", r"""  printf '%s\n'  "a  b" c\ d '$HOME' * ; é""")
+        self.assertEqual(self.stop(run), ["a  b", "c d", "$HOME", "*", ";", "é"])
+
+    def test_the_environment_of_commands(self):
+        run = self.up("--before-stop", "printenv GRACEWELL_REASON GRACEWELL_PROGRAM_PID",
+                      "--after-stop", "printenv GRACEWELL_PROGRAM_STATUS GRACEWELL_DETAIL")
+        reason, pid, status, detail = self.stop(run)
+        self.assertEqual((reason, int(pid), status), ("signal", self.program, "143"))
+        self.assertIn(f"PID {os.getpid()}", detail)
+
+    def test_a_failed_command_fails_the_exit_and_the_rest_goes_on(self):
+        for command, words in (("false", "Exited with status 1"), ("no-such", "Cannot run")):
+            run = self.up("--before-stop", command, "--after-stop", "echo after")
+            self.assertEqual(self.stop(run, 1), ["after"])
+            self.assert_said(run, f"{command}: {words}")
+
+    def test_a_command_that_times_out_is_killed_with_its_children(self):
+        os.mkfifo(self.folder / "held")
+        run = self.up("--hook-timeout", "1s", "--before-stop", sh("sleep 1000 >held & wait"),
+                      script="trap '' TERM; echo up $$; cat held; echo child gone")
+        self.assertEqual(self.stop(run, 1), ["child gone"])
+        self.assert_said(run, "Timed out after 1s")
+
+    def test_a_program_that_ignores_the_signal_is_killed(self):
+        run = self.up("--kill-timeout", "50ms", "--after-stop", "echo after",
+                      script=f"trap '' TERM; {BROOD} {UP}")
+        self.assertEqual(self.stop(run, 137), ["after"])
+        self.assert_said(run, "sh: Timed out after 50ms")
+
+    def test_a_suspended_program_is_stopped(self):
+        run = self.up()
+        os.kill(self.program, signal.SIGSTOP)
+        self.stop(run)
+
+    def test_the_stop_signal_as_users_spell_it(self):
+        for word, number in (("usr1", 10), (" SIGQUIT", 3), ("2", 2), ("SigRtMin+1", 35),
+                             ("kill", 9)):
+            run = self.up("--signal", word, "--after-stop", "printenv GRACEWELL_PROGRAM_STATUS")
+            self.assertEqual(self.stop(run), [str(128 + number)])
+
+    def test_the_programs_stop_signal_does_not_bypass_the_hooks(self):
+        run = self.up("--signal", "USR2", "--before-stop", "echo before")
+        run.signal(signal.SIGUSR2)
+        self.assertEqual((run.wait(), run.out.all()[1:]), (0, ["before"]))
+
+    def test_the_program_serves_through_the_stop_delay(self):
+        run = self.up("--stop-delay", "10min", script="echo up $$; read line; echo $line")
+        run.signal(signal.SIGTERM)
+        run.notes.wait_for("still serving")
+        run.tell("served")
+        self.assertEqual((run.wait(), run.out.all()[1:]), (0, ["served"]))
+
+
+class Status(Case):
+    def test_the_programs_own_end(self):
+        for script, status, reason in (("exit 0", 0, "finished"), ("exit 7", 7, "error"),
+                                       ("kill $$", 143, "error"), ("kill -9 $$", 137, "error")):
+            run = self.start("--before-stop", "echo never", "--stop-delay", "10min",
+                             "--after-stop", "printenv GRACEWELL_REASON", "sh", "-c", script)
+            self.assertEqual((run.wait(), run.out.all()), (status, [reason]))
+            self.assertEqual(run.states(), ["READY", "STOPPING"])
+
+    def test_the_status_of_a_stopped_program_comes_through(self):
+        self.stop(self.up(script="trap 'exit 5' TERM; echo up $$; sleep 1000 & wait"), 5)
+
+    def test_a_program_that_cannot_run(self):
+        for program, status in (("no-such-program", 127), ("/dev/null", 126)):
+            run = self.start("--after-stop", "echo never", "--", program)
+            self.assertEqual((run.wait(), run.out.all(), run.states()), (status, [], ["STOPPING"]))
+            self.assert_said(run, f"Cannot run {program}")
+
+    def test_a_program_signalled_during_the_hooks_is_reported(self):
+        run = self.up("--before-stop", sh("p=$GRACEWELL_PROGRAM_PID; kill $p; "
+                                          "while kill -0 $p; do sleep 0.01; done"))
+        self.stop(run)
+        self.assert_said(run, "sh died of SIGTERM before gracewell had stopped it")
+
+    def test_the_status_survives_an_ignored_sigchld(self):
+        run = Process(self, "env", "--ignore-signal=CHLD", *RUN, "sh", "-c", "exit 9")
+        self.assertEqual(run.wait(), 9)
+
+    def test_closed_standard_descriptors(self):
+        run = Process(self, "sh", "-c", 'exec "$@" <&- >&- 2>&-', "-", *RUN, "sh", "-c", "exit 4")
+        self.assertEqual(run.wait(), 4)
+
+    def test_bad_command_lines(self):
+        for words, message in (([], "A program is needed"), (["--"], "A program is needed"),
+                               (["--signal", "\x1b[2J", "true"], r"'\x1b[2J' is not a signal"),
+                               (["--signal", "STOP", "true"], "not a signal"),
+                               (["--kill-timeout", "soon", "true"], "--kill-timeout"),
+                               (["--before-stop", "'open", "true"], "--before-stop"),
+                               (["--after-stop", " ", "true"], "--after-stop"),
+                               (["--nope", "true"], "--nope")):
+            run = self.start(*words)
+            self.assertEqual((run.wait(), run.notes.all()), (2, []))
+            self.assert_said(run, message)
+
+    def test_the_programs_arguments_are_its_own(self):
+        for dashes in ([], ["--"]):
+            run = self.start(*dashes, "printf", r"%s\n", "--help", "--", b"\xff", "")
+            self.assertEqual(run.out.all(), ["--help", "--", "\udcff", ""])
+
+
+class Readiness(Case):
+    def test_ready_waits_for_every_probe(self):
+        run = self.start("--ready-when", sh("echo >>tries; echo noise; [ $(wc -l <tries) = 3 ]"),
+                         "--ready-when", "test -e flag", "sh", "-c", f"read x; touch flag; {UP}")
+        run.notes.wait_for("STATUS=Starting: test -e flag")
+        self.assertNotIn("READY=1", "".join(run.notes.seen))
+        run.tell()
+        run.ready().out.wait_for("up")
+        self.assertEqual(self.stop(run), [])
+        self.assertEqual((self.folder / "tries").read_text(), "\n\n\n")
+
+    def test_an_exit_before_ready_fails_the_start(self):
+        for option in ("--ready-when=false", "--ready-when=sleep 1000", "--notify"):
+            for script, status in (("exit 3", 3), ("setsid sleep 1000 &", 1)):
+                run = self.start(option, "--before-stop", "echo never", "--after-stop",
+                                 "printenv GRACEWELL_REASON", "sh", "-c", script)
+                self.assertEqual((run.wait(), run.out.all()), (status, ["start-failed"]))
+                self.assertEqual(run.states(), ["STOPPING"])
+                self.assert_said(run, "before it was ready")
+
+    def test_never_ready(self):
+        for option in ("--ready-when=false", "--notify"):
+            run = self.start(option, "--ready-timeout=100ms", "--before-stop", "echo never",
+                             "--after-stop", "printenv GRACEWELL_REASON", "sleep", "1000")
+            self.assertEqual((run.wait(), run.out.all()), (1, ["start-timeout"]))
+
+    def test_a_stop_before_ready_is_clean(self):
+        run = self.start("--ready-when", "false", "--before-stop", "echo never", "sh", "-c", UP)
+        run.out.wait_for("up")
+        self.assertEqual((self.stop(run), run.states()), ([], ["STOPPING"]))
+
+    def test_a_probe_that_cannot_run_fails_at_once(self):
+        run = self.start("--ready-when", "no-such", "sleep", "1000")
+        self.assertEqual((run.wait(), run.out.all()), (1, []))
+
+    def test_the_managers_variables_are_not_the_programs(self):
+        run = self.start("env", env={"WATCHDOG_USEC": "9000000", "LISTEN_FDS": "1",
+                                     "LISTEN_PID": "1", "KEPT": "yes"})
+        self.assertEqual([line for line in run.out.all()
+                          if line.startswith(("NOTIFY", "WATCHDOG", "LISTEN", "KEPT"))],
+                         ["KEPT=yes"])
+
+
+class Notify(Case):
+    SPEAKER = """
+address = os.environ["NOTIFY_SOCKET"]
+def say(text):
+    socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendto(text, "\\0" + address[1:])
+"""
+
+    def test_only_the_program_is_heard(self):
+        run = self.start("--notify", *python(self.SPEAKER + """
+print(address); input(); say(b"STATUS=loading\\x1b"); input(); say(b"READY=1"); input()"""))
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as stranger:
+            stranger.sendto(b"READY=1", "\0" + run.out.wait_for("@")[1:])
+        run.tell()
+        run.notes.wait_for(r"STATUS=loading\x1b")
+        self.assertNotIn("READY=1", "".join(run.notes.seen))
+        run.tell()
+        self.stop(run.ready())
+
+    def test_ready_just_before_the_exit_counts(self):
+        run = self.start("--notify", *python(self.SPEAKER + 'say(b"READY=1"); os._exit(0)'))
+        self.assertEqual((run.wait(), run.states()), (0, ["READY", "STOPPING"]))
+
+    def test_a_script_can_use_systemd_notify(self):
+        self.stop(self.up("--notify", script=f"systemd-notify --ready && {UP}"))
+
+    def test_the_program_can_extend_its_stop(self):
+        run = self.start("--notify", "--kill-timeout", "1s", *python(self.SPEAKER + """
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM]); say(b"READY=1")
+signal.sigwait([signal.SIGTERM]); say(b"EXTEND_TIMEOUT_USEC=60000000\\nSTATUS=saving")
+say(b"EXTEND_TIMEOUT_USEC=1"); time.sleep(1.3)""")).ready()
+        self.stop(run)
+        self.assertIn("saving", "".join(run.notes.all()))
+
+
+class PassingOn(Case):
+    def test_other_signals(self):
+        numbers = [signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGWINCH,
+                   signal.SIGALRM, signal.SIGTTIN, signal.SIGABRT, signal.SIGRTMIN + 3]
+        run = self.start(*python(f"""
+print("mask", len(signal.pthread_sigmask(signal.SIG_BLOCK, {list(map(int, numbers))})))
+while True: print("got", int(signal.sigwait({list(map(int, numbers))})))"""))
+        self.assertEqual(run.out.wait_for("mask"), "mask 0")
+        for number in numbers:
+            run.signal(number)
+            self.assertEqual(run.out.wait_for("got"), f"got {int(number)}")
+        self.stop(run)
+
+    def test_activated_sockets_go_to_the_program_alone(self):
+        path = str(self.folder / "socket")
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(path)
+            listener.listen()
+            run = Process(
+                self, "sh", "-c", 'LISTEN_PID=$$ exec "$@" 3<&0 </dev/null', "-", *RUN,
+                "--after-stop", sh("echo hook $LISTEN_FDS"), *python("""
+print(int(os.environ["LISTEN_PID"]) == os.getpid(), os.environ["LISTEN_FDNAMES"])
+with socket.socket(fileno=3) as listener: listener.accept()[0].send(b"hello")
+print("closed"); signal.pause()"""),
+                env={"LISTEN_FDS": "1", "LISTEN_FDNAMES": "web"}, stdin=listener).ready()
+        with socket.socket(socket.AF_UNIX) as first, socket.socket(socket.AF_UNIX) as second:
+            first.connect(path)
+            self.assertEqual(first.recv(5), b"hello")
+            run.out.wait_for("closed")
+            self.assertRaises(ConnectionRefusedError, second.connect, path)
+        self.stop(run)
+        self.assertEqual(run.out.all(), ["True web", "closed", "hook"])
+
+
+class NothingIsLeft(Case):
+    def stuck(self, *options):
+        return self.up("--before-stop", sh(f"{BROOD} echo hook; wait"), *options,
+                       script=f"trap '' TERM; {BROOD} {UP}")
+
+    def test_before_the_after_stop_commands(self):
+        run = self.up("--after-stop", sh("! kill -0 $(cat child)"),
+                      script=f"setsid sleep 1000 & echo $! >child; {UP}")
+        self.stop(run)
+        self.assert_said(run, "Killed 1 process left behind")
+
+    def test_when_the_whole_stop_runs_out_of_time(self):
+        run = self.stuck("--stop-timeout", "400ms", "--after-stop", sh(f"{BROOD} wait"))
+        run.signal(signal.SIGTERM)
+        self.assertIn(run.wait(), (1, 137))
+        run.out.all()
+        self.assert_said(run, "Ran out of the overall time")
+
+    def test_at_the_hard_deadline(self):
+        run = self.stuck("--stop-timeout", "1s")
+        warden = self.warden()
+        run.signal(signal.SIGTERM)
+        run.out.wait_for("hook")
+        os.kill(warden, signal.SIGSTOP)
+        try:
+            self.assertEqual(run.wait(), 1)
+        finally:
+            os.kill(warden, signal.SIGCONT)
+        run.out.all()
+        self.assert_said(run, "Stopped with status 1 ")
+
+    def test_after_sigkill(self):
+        run = self.stuck()
+        run.signal(signal.SIGTERM)
+        run.out.wait_for("hook")
+        run.signal(signal.SIGKILL)
+        self.assertEqual(run.out.all()[1:], ["hook"])
+
+    def test_when_the_warden_is_killed(self):
+        run = self.stuck()
+        os.kill(self.warden(), signal.SIGKILL)
+        self.assertEqual((run.wait(), run.out.all()[1:]), (137, []))
+
+    def warden(self):
+        return int(Path(f"/proc/{self.program}/stat").read_text().rpartition(")")[2].split()[1])
+
+
+class Pid1(Case):
+    UNSHARE = ["unshare", "--map-root-user", "--pid", "--kill-child", "--mount-proc"]
+
+    def as_pid_1(self, *argv):
+        return Process(self, *self.UNSHARE, *argv, cwd=self.folder, notify=False)
+
+    def test_signals_work(self):
+        run = self.as_pid_1(*RUN, "--before-stop", "echo before", "sh", "-c",
+                            "kill -TSTP 1; kill -TERM 1; exec sleep 1000")
+        self.assertEqual((run.wait(), run.out.all()), (0, ["before"]))
+
+    def test_orphans_are_reaped_and_no_status_is_lost(self):
+        # The outer shell's children are PID 1's own, as those of `docker exec` become.
+        orphans = "for i in $(seq 50); do (sleep 0.05 &); done; "
+        run = self.as_pid_1(
+            "sh", "-c", f'{orphans} exec "$@"', "-", *RUN, "--after-stop", sh(f"{orphans} exit 4"),
+            "sh", "-c", f"{orphans} while grep -qsx sleep /proc/*/comm; do :; done; exit 42")
+        self.assertEqual(run.wait(), 42)
+        self.assert_said(run, "Exited with status 4\n")
+
+
+class Manual(unittest.TestCase):
+    def test_every_option_is_documented(self):
+        usage = subprocess.run([*RUN, "--help"], capture_output=True, text=True, check=True,
+                               timeout=PATIENCE).stdout
+        options = [word.partition("=")[0] for word in usage.split() if word[2:3].isalpha()
+                   and word.startswith("--")]
+        self.assertGreater(len(options), 10)
+        for page in ("docs/run.md", "src/cli/run/gracewell-run.1"):
+            text = (harness.SOURCE / page).read_text().replace(r"\-", "-")
+            self.assertEqual([option for option in options if option not in text], [], page)
+
+
+if __name__ == "__main__":
+    harness.main()
