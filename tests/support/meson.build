@@ -5,3 +5,9 @@ executable('puppet', 'puppet.c', 'puppet-actions.c',
 if soup_dep.found()
   executable('server-puppet', 'server-puppet.c', dependencies: [gracewell_soup_dep, gio_unix_dep])
 endif
+
+executable('app-puppet', 'app-puppet.c', dependencies: gracewell_dep)
+gtk_dep = dependency('gtk4', required: get_option('tests'), include_type: 'system')
+if gtk_dep.found()
+  executable('gtk-puppet', 'app-puppet.c', c_args: '-DWITH_GTK', dependencies: [gracewell_dep, gtk_dep])
+endif

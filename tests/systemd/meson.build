@@ -9,4 +9,7 @@ endforeach
 
 if json_dep.found()
   test('audit', python, args: files('test_audit.py'), suite: 'systemd', kwargs: tap)
+  test('run', python, args: files('test_run.py'), suite: 'systemd', kwargs: tap)
 endif
+
+test('bus', python, args: files('test_bus.py'), suite: 'systemd', kwargs: tap)

@@ -1,6 +1,7 @@
 values = unit_values + {'hardening': hardening, 'target': 'default.target'}
 
-foreach unit : units
+# The D-Bus example is on the session bus, so it has no system unit.
+foreach unit : units + 'bus-service.service'
   configure_file(
     input: '..' / unit + '.in',
     output: 'gracewell-' + unit,
@@ -8,3 +9,10 @@ foreach unit : units
     install_dir: get_option('prefix') / 'lib/systemd/user',
   )
 endforeach
+
+configure_file(
+  input: 'org.example.Echo.service.in',
+  output: 'org.example.Echo.service',
+  configuration: values,
+  install_dir: get_option('datadir') / 'dbus-1/services',
+)
