@@ -54,12 +54,15 @@ static void
 attach_bus (Run *run)
 {
   GDBusConnection *connection = g_application_get_dbus_connection (run->application);
+  GApplicationFlags flags = g_application_get_flags (run->application);
 
   if (connection == NULL)
     return;
 
   gw_bus_serve (run->lifecycle, connection);
-  if (!(g_application_get_flags (run->application) & G_APPLICATION_NON_UNIQUE))
+  if (flags & G_APPLICATION_IS_SERVICE)
+    gw_bus_wait_for_proxies (run->lifecycle);
+  if (!(flags & G_APPLICATION_NON_UNIQUE))
     gw_bus_release_at_stop (run->lifecycle, connection,
                             g_application_get_application_id (run->application));
 }

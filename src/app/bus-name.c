@@ -15,6 +15,9 @@
 /* The answer to RequestName when another connection has the name. */
 #define REPLY_EXISTS 3
 
+/* The stop delay of a service that has none. */
+#define LINGER (50 * G_TIME_SPAN_MILLISECOND)
+
 /* The data of one hook. Only touched on the lifecycle's context. */
 typedef struct
 {
@@ -94,6 +97,15 @@ gw_bus_release_at_stop (GracewellLifecycle *lifecycle,
   gracewell_lifecycle_add_hook (lifecycle, hook, NULL);
 }
 
+/* A GDBusProxy calls the unique name, and goes on doing so until its main loop has heard that the
+ * owner has changed. The stop delay keeps serving after the release, which gives it that time. */
+void
+gw_bus_wait_for_proxies (GracewellLifecycle *lifecycle)
+{
+  if (gracewell_lifecycle_get_timeout (lifecycle, GRACEWELL_TIMEOUT_STOP_DELAY) == 0)
+    gracewell_lifecycle_set_timeout (lifecycle, GRACEWELL_TIMEOUT_STOP_DELAY, LINGER);
+}
+
 void
 gw_bus_stop_replaced (GracewellLifecycle *lifecycle, const char *name)
 {
@@ -167,6 +179,7 @@ request (GracewellWork *work, gpointer data, GError **error)
  *   and a stop waits for it for up to the drain timeout.
  * - A stop releases the name, serves calls until the bus has answered, drains them, and flushes
  *   @connection after the cleanup. Calls that arrive during the cleanup are refused.
+ * - A stop delay of 0 becomes 50 ms, in which proxies learn that the name has been released.
  * - Being replaced is a clean stop, and losing the bus is an error.
  */
 void
@@ -195,4 +208,5 @@ gracewell_lifecycle_own_bus_name (GracewellLifecycle *self,
 
   gw_bus_serve (self, connection);
   gw_bus_release_at_stop (self, connection, name);
+  gw_bus_wait_for_proxies (self);
 }

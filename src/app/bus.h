@@ -12,4 +12,5 @@ void gw_bus_finish_work (GracewellWork *work, GDBusConnection *connection, GErro
 void gw_bus_release_at_stop (GracewellLifecycle *lifecycle,
                              GDBusConnection *connection,
                              const char *name);
+void gw_bus_wait_for_proxies (GracewellLifecycle *lifecycle);
 void gw_bus_stop_replaced (GracewellLifecycle *lifecycle, const char *name);

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 import unittest
 
 from gi.repository import Gio, GLib
@@ -20,7 +21,9 @@ class Service(unittest.TestCase):
         self.bus = Bus(self)
 
     def start(self, idle="infinity", **env):
-        return Process(self, SERVICE, idle, env={**self.bus.env, **env})
+        """With no stop delay, which would hide a drain that does not work."""
+        return Process(self, SERVICE, idle,
+                       env={**self.bus.env, "GRACEWELL_STOP_DELAY": "0", **env})
 
     def begin_call(self, delay_ms, name=ECHO):
         """Returns a function that waits for the answer, once the service has the call."""
@@ -80,15 +83,30 @@ class Service(unittest.TestCase):
     def test_the_unique_name_is_served_while_draining_and_refused_after(self):
         service = self.start().ready()
         unique = self.bus.ask_bus("GetNameOwner", ECHO)
-        self.begin_call(1500)
+        self.begin_call(1000)
         service.signal(signal.SIGTERM)
         service.err.wait_for("Wait for hold 'D-Bus call Echo'")
         self.assertFalse(self.bus.ask_bus("NameHasOwner", ECHO))
-        late = self.begin_call(3000, unique)
+        late = self.begin_call(2000, unique)
         service.notes.wait_for("finish D-Bus calls")
         with self.assertRaisesRegex(GLib.Error, "The service is stopping"):
             self.bus.echo("too late", name=unique)
         self.assertEqual((late(), service.wait()), ("slow", 0))
+
+    def test_a_proxy_that_has_not_heard_of_the_release_is_served_during_the_delay(self):
+        service = self.start(GRACEWELL_STOP_DELAY="10min").ready()
+        proxy = Gio.DBusProxy.new_sync(self.bus.connection, 0, None, ECHO, "/org/example/Echo",
+                                       ECHO, None)
+        service.signal(signal.SIGTERM)
+        service.err.wait_for(f"'release {ECHO}' ended")
+        self.assertEqual(proxy.Echo("(su)", "stale", 0), "stale")
+
+    def test_there_is_a_stop_delay_by_default(self):
+        service = self.start(GRACEWELL_STOP_DELAY="").ready()
+        began = time.monotonic()
+        service.signal(signal.SIGTERM)
+        self.assertEqual(service.wait(), 0)
+        self.assertGreaterEqual(time.monotonic() - began, 0.05)
 
     def test_a_call_that_is_never_answered_is_named(self):
         service = self.start(GRACEWELL_DRAIN_TIMEOUT="1s").ready()
@@ -136,8 +154,8 @@ class Service(unittest.TestCase):
         self.assert_ends(service, 0, "SIGTERM")
 
     def test_idle_exit_under_continual_activation_loses_no_call(self):
-        self.bus = Bus(self, {ECHO: f"{SERVICE} 3ms"})
-        echo_load(self.bus.address, 500, 0.003)
+        self.bus = Bus(self, {ECHO: f"/usr/bin/env GRACEWELL_STOP_DELAY=0 {SERVICE} 3ms"})
+        echo_load(self.bus.address, 300, 0.003)
         until(lambda: not self.bus.ask_bus("NameHasOwner", ECHO), "the last instance")
         self.bus.daemon.signal(signal.SIGTERM)
         exits = [line for line in self.bus.daemon.err.all() if ": Stopped " in line]

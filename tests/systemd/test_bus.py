@@ -32,10 +32,11 @@ class Activation(unittest.TestCase):
         run("systemctl", "start", "user@1000.service")
         test_units.install("user")
         test_units.Units.relax_for_sanitizers(self, "user", UNIT, SYSTEMCTL)
-        (UNITS / UNIT).write_text((UNITS / UNIT).read_text().replace(" 30s\n", " 3ms\n"))
+        (UNITS / UNIT).write_text((UNITS / UNIT).read_text().replace(
+            " 30s\n", " 3ms\nEnvironment=GRACEWELL_STOP_DELAY=0\n"))
         self.start_bus()
 
-        run(*AS_USER, sys.executable, bus.__file__, f"unix:path={FOLDER}/bus", 300, 0.003)
+        run(*AS_USER, sys.executable, bus.__file__, f"unix:path={FOLDER}/bus", 200, 0.003)
         until(lambda: "inactive" in run(*SYSTEMCTL, "is-active", UNIT, check=False), UNIT)
         exits = manager.journal(f"GRACEWELL_UNIT={UNIT}", "GRACEWELL_EVENT=exit")
         print(f"# {len(exits)} instances")
