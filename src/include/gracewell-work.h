@@ -20,6 +20,7 @@ GRACEWELL_API void gracewell_work_set_timeout (GracewellWork *self, GTimeSpan ti
 GRACEWELL_API void gracewell_work_progress (GracewellWork *self, const char *text);
 GRACEWELL_API GracewellWork *gracewell_work_defer (GracewellWork *self);
 GRACEWELL_API void gracewell_work_finish (GracewellWork *self, const GError *error);
+GRACEWELL_API void gracewell_work_done (GracewellWork *self);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (GracewellWork, gracewell_work_unref)
 

@@ -372,3 +372,16 @@ gracewell_work_finish (GracewellWork *self, const GError *error)
       gw_core_unlock (self->core);
     }
 }
+
+/**
+ * gracewell_work_done:
+ * @self: a hold, or work that was deferred
+ *
+ * Calls [method@Gracewell.Work.finish] with no error, which Python cannot do for itself: PyGObject
+ * refuses `None` for a `GError`.
+ */
+void
+gracewell_work_done (GracewellWork *self)
+{
+  gracewell_work_finish (self, NULL);
+}
