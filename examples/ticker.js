@@ -1,0 +1,48 @@
+#!/usr/bin/env -S gjs -m
+// SPDX-License-Identifier: MIT
+
+// ticker.js FILE: counts seconds, and saves the count however it is stopped.
+
+import Gio from 'gi://Gio';
+import GLib from 'gi://GLib';
+import Gracewell from 'gi://Gracewell?version=1';
+import System from 'system';
+
+Gio._promisify(Gio.File.prototype, 'replace_contents_bytes_async', 'replace_contents_finish');
+
+/**
+ * Makes a hook of an async function. It ends when the function does, and fails if that throws.
+ *
+ * @param {(work: Gracewell.Work) => Promise<void>} body
+ * @returns {(work: Gracewell.Work) => boolean}
+ */
+function asyncHook(body) {
+    return work => {
+        work.defer();
+        body(work).then(() => work.done(), error => work.finish(
+            new GLib.Error(Gracewell.Error, Gracewell.Error.FAILED, `${error?.message ?? error}`)));
+        return true;
+    };
+}
+
+/**
+ * @param {Gio.File} file
+ * @returns {number} the exit status
+ */
+function main(file) {
+    const lifecycle = new Gracewell.Lifecycle();
+    let ticks = 0;
+
+    setInterval(() => lifecycle.set_status(`Counted to ${++ticks}`), 1000);
+    lifecycle.on_stop('save', asyncHook(async work => {
+        await file.replace_contents_bytes_async(new TextEncoder().encode(`${ticks}\n`), null, false,
+            Gio.FileCreateFlags.NONE, work.get_cancellable());
+    }));
+    return lifecycle.run();
+}
+
+if (System.programArgs.length !== 1) {
+    printerr('Usage: ticker.js FILE');
+    System.exit(1);
+}
+System.exit(main(Gio.File.new_for_path(System.programArgs[0])));

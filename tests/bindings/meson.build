@@ -1,0 +1,34 @@
+if not gir_dep.found()
+  subdir_done()
+endif
+
+# Class in test_bindings.py: what it needs built.
+languages = {'Python': typelibs, 'Gjs': typelibs}
+
+if vapigen.found()
+  add_languages('vala', native: false)
+  vala_settings = {
+    # The C that valac writes is not ours to keep free of warnings.
+    'c_args': '-w',
+    'vala_args': soup_dep.found() ? ['--define=SOUP'] : [],
+    'dependencies': [gracewell_dep, gracewell_vapi] +
+                    (soup_dep.found() ? [gracewell_soup_dep, gracewell_soup_vapi] : []),
+  }
+  # Meson loses track of the C that is made from a Vala file in another folder.
+  example = import('fs').copyfile('../../examples/ticker.vala')
+  languages += {
+    'Vala': [
+      executable('scenes', 'scenes.vala', kwargs: vala_settings),
+      executable('ticker', example, kwargs: vala_settings),
+    ],
+  }
+endif
+
+foreach language, needs : languages
+  test('bindings-' + language.to_lower(), python,
+    args: [files('test_bindings.py'), language],
+    depends: needs,
+    suite: 'bindings',
+    kwargs: tap,
+  )
+endforeach

@@ -1,0 +1,202 @@
+// scenes.js SCENE [ADDRESS]: what test_bindings.py plays in GJS. It prints what happens.
+
+import Gio from 'gi://Gio';
+import GLib from 'gi://GLib';
+import Gracewell from 'gi://Gracewell?version=1';
+import System from 'system';
+
+const {Stage, HookFlags} = Gracewell;
+const [scene, address] = System.programArgs;
+const Soup = scene === 'soup' ? (await import('gi://Soup?version=3.0')).default : null;
+const GracewellSoup = Soup && (await import('gi://GracewellSoup?version=1')).default;
+const lifecycle = new Gracewell.Lifecycle();
+
+function say(text) {
+    print(text);
+    return true;
+}
+
+const sayName = work => say(work.get_name());
+const soon = action => setTimeout(action, 20);
+
+function onCancelled(cancellable, action) {
+    const source = cancellable.source_new();
+
+    source.set_callback(() => soon(action) && GLib.SOURCE_REMOVE);
+    source.attach(null);
+}
+
+const onDraining = action => onCancelled(lifecycle.get_cancellable(Gracewell.Phase.RUNNING), action);
+
+function raise(error) {
+    throw error;
+}
+
+const scenes = {
+    stages() {
+        lifecycle.on(Stage.START, 'start', sayName).set_undo(() => say('undo'));
+        lifecycle.on(Stage.JOB, 'job', work => {
+            work.defer();
+            onCancelled(work.get_cancellable(), () => say('job ended') && work.finish(null));
+            return say('job');
+        });
+        lifecycle.on(Stage.RELOAD, 'reload', sayName);
+        lifecycle.on(Stage.PRE_STOP, 'pre-stop', sayName);
+        lifecycle.on(Stage.DRAIN, 'drain', sayName);
+        const urgent = new Gracewell.Hook(Stage.STOP, 'urgent', sayName);
+        urgent.set_priority(1);
+        urgent.set_timeout(GLib.MAXINT64_BIGINT);
+        lifecycle.add_hook(urgent);
+        lifecycle.remove_hook(lifecycle.on_stop('removed', sayName));
+        lifecycle.connect('stopping',
+            (_, cause) => say(`signal ${cause.signal_number} from ${cause.sender_pid}`));
+    },
+
+    concurrent() {
+        const waiting = [];
+
+        for (const name of 'ab') {
+            const hook = lifecycle.on_stop(name, work => {
+                if (waiting.push(work.defer()) === 2)
+                    soon(() => say('met') && waiting.forEach(each => each.finish(null)));
+                return true;
+            });
+
+            hook.set_flags(HookFlags.CONCURRENT);
+            hook.set_priority(1);
+        }
+    },
+
+    threads() {
+        lifecycle.on_stop('thread', sayName).set_flags(HookFlags.THREAD);
+    },
+
+    failures() {
+        const error = new GLib.Error(Gio.IOErrorEnum, Gio.IOErrorEnum.NO_SPACE, 'disk full');
+
+        lifecycle.on_stop('optional', () => raise(error)).set_flags(HookFlags.OPTIONAL);
+        lifecycle.on_stop('stall', work => {
+            work.defer();
+            onCancelled(work.get_cancellable(), () => work.finish(null));
+            return true;
+        }).set_timeout(1000);
+        lifecycle.on_stop('deferred', work => {
+            work.defer();
+            soon(() => work.finish(error));
+            return true;
+        });
+        lifecycle.on_stop('false', () => false);
+        lifecycle.on_stop('throw', () => raise(error));
+        lifecycle.connect('hook-failed', (_, name, problem) => {
+            if (problem.matches(Gio.IOErrorEnum, Gio.IOErrorEnum.NO_SPACE))
+                say(`${name}: no space`);
+            else if (problem.matches(Gracewell.Error, Gracewell.Error.TIMED_OUT))
+                say(`${name}: timed out`);
+            else
+                say(`${name}: failed`);
+        });
+        lifecycle.connect('stopped', () => {
+            const errors = lifecycle.list_errors();
+
+            say(`${errors.length} errors, first ${errors[0].message}`);
+        });
+    },
+
+    failed_start() {
+        lifecycle.on(Stage.START, 'one', sayName).set_undo(() => say('undo one'));
+        lifecycle.on(Stage.START, 'two', () => raise(new Error('no database')))
+            .set_undo(() => say('undo two'));
+    },
+
+    hold() {
+        const work = lifecycle.hold('transaction');
+
+        onDraining(() => {
+            try {
+                lifecycle.hold('another');
+            } catch (error) {
+                if (error.matches(Gracewell.Error, Gracewell.Error.TOO_LATE))
+                    say('refused');
+            }
+            say('released');
+            work.finish(null);
+        });
+    },
+
+    dropped() {
+        lifecycle.on_stop('dropped', work => {
+            work.defer();
+            setInterval(() => System.gc(), 20);
+            return true;
+        });
+    },
+
+    stuck() {
+        lifecycle.on_stop('stuck', work => sayName(work) && GLib.usleep(600e6));
+    },
+
+    service() {
+        const service = new Gio.SocketService();
+
+        service.connect('incoming', (_, connection) => {
+            onDraining(() => {
+                connection.get_output_stream().write_all('answer', null);
+                say('answered');
+                connection.close(null);
+            });
+            return say('busy');
+        });
+        lifecycle.add_service(service).listen('test', address);
+        return service;
+    },
+
+    soup() {
+        const http = new Soup.Server();
+        const server = GracewellSoup.attach(lifecycle, http);
+
+        http.add_handler('/work', (_, message) => {
+            message.set_status(200, null);
+            message.set_response('text/plain', Soup.MemoryUse.COPY, 'answer');
+            message.pause();
+            onDraining(() => say('answered') && message.unpause());
+            say('busy');
+        });
+        GracewellSoup.add_health(server, '/health');
+        server.listen('test', address);
+        return http;
+    },
+
+    exceptions() {
+        lifecycle.on_stop('later', work => {
+            work.defer();
+            soon(() => work.finish(raise(new Error('later'))));
+            return true;
+        }).set_timeout(100000);
+        lifecycle.on_stop('async', async () => true);
+        lifecycle.on_stop('nothing', () => {});
+        lifecycle.on_stop('exception', () => raise(new Error('exception')));
+        lifecycle.connect('hook-failed', (_, name) => say(`${name} failed`));
+    },
+
+    early_exception() {
+        throw new Error('bad configuration');
+    },
+
+    blocked_loop() {
+        lifecycle.on(Stage.JOB, 'job', work => {
+            const cancellable = work.get_cancellable();
+
+            work.defer();
+            onCancelled(cancellable, () => say('cancelled') && work.finish(null));
+            say('blocking');
+            while (!cancellable.is_cancelled())
+                GLib.usleep(1000);
+            return true;
+        });
+    },
+};
+
+lifecycle.on_stop('cleanup', sayName);
+globalThis.kept = scenes[scene]();
+System.gc();
+System.exit(lifecycle.run());

@@ -1,0 +1,216 @@
+/* SPDX-License-Identifier: MIT */
+
+/* scenes SCENE [ADDRESS]: what test_bindings.py plays in Vala. It prints what happens. */
+
+delegate void Step ();
+
+Gracewell.Lifecycle lifecycle;
+Object kept;
+
+bool say (string text) {
+    print ("%s\n", text);
+    return true;
+}
+
+bool say_name (Gracewell.Work work) throws Error {
+    return say (work.get_name ());
+}
+
+bool run_out_of_space (Gracewell.Work work) throws Error {
+    throw new IOError.NO_SPACE ("disk full");
+}
+
+void soon (owned Step step) {
+    Timeout.add (20, () => {
+        step ();
+        return Source.REMOVE;
+    });
+}
+
+void on_cancelled (Cancellable cancellable, owned Step step) {
+    cancellable.connect (() => soon (() => step ()));
+}
+
+void on_draining (owned Step step) {
+    on_cancelled (lifecycle.get_cancellable (RUNNING), (owned) step);
+}
+
+bool finish_when_cancelled (Gracewell.Work work, string? words) {
+    var deferred = work.defer ();
+
+    on_cancelled (work.get_cancellable (), () => {
+        if (words != null)
+            say (words);
+        deferred.finish (null);
+    });
+    return true;
+}
+
+void stages () throws Error {
+    lifecycle.on (START, "start", say_name).set_undo (work => say ("undo"));
+    lifecycle.on (JOB, "job", work => finish_when_cancelled (work, "job ended") && say ("job"));
+    lifecycle.on (RELOAD, "reload", say_name);
+    lifecycle.on (PRE_STOP, "pre-stop", say_name);
+    lifecycle.on (DRAIN, "drain", say_name);
+    var urgent = new Gracewell.Hook (STOP, "urgent", say_name);
+    urgent.set_priority (1);
+    urgent.set_timeout (Gracewell.FOREVER);
+    lifecycle.add_hook (urgent);
+    lifecycle.remove_hook (lifecycle.on_stop ("removed", say_name));
+    lifecycle.stopping.connect (cause => {
+        say (@"signal $(cause.signal_number) from $(cause.sender_pid)");
+    });
+}
+
+void concurrent () {
+    var waiting = new GenericArray<Gracewell.Work> ();
+
+    foreach (var name in new string[] { "a", "b" }) {
+        var hook = lifecycle.on_stop (name, work => {
+            waiting.add (work.defer ());
+            if (waiting.length == 2) {
+                soon (() => {
+                    say ("met");
+                    waiting.foreach (each => each.finish (null));
+                });
+            }
+            return true;
+        });
+
+        hook.set_flags (CONCURRENT);
+        hook.set_priority (1);
+    }
+}
+
+void threads () {
+    var events = new AsyncQueue<string> ();
+
+    lifecycle.on_stop ("block", work => {
+        soon (() => events.push ("the loop ran"));
+        work.progress ("waiting for the loop");
+        return say (events.pop ());
+    }).set_flags (THREAD);
+    lifecycle.on (JOB, "worker", work => {
+        work.get_cancellable ().connect (() => events.push ("cancelled"));
+        return say ("working") && say (events.pop ());
+    }).set_flags (THREAD);
+}
+
+void failures () {
+    lifecycle.on_stop ("optional", run_out_of_space).set_flags (OPTIONAL);
+    lifecycle.on_stop ("stall", work => finish_when_cancelled (work, null)).set_timeout (1000);
+    lifecycle.on_stop ("deferred", work => {
+        var deferred = work.defer ();
+
+        soon (() => deferred.finish (new IOError.NO_SPACE ("disk full")));
+        return true;
+    });
+    lifecycle.on_stop ("false", work => false);
+    lifecycle.on_stop ("throw", run_out_of_space);
+    lifecycle.hook_failed.connect ((name, error) => {
+        say (name + ((error is IOError.NO_SPACE) ? ": no space"
+                     : (error is Gracewell.Error.TIMED_OUT) ? ": timed out" : ": failed"));
+    });
+    lifecycle.stopped.connect (() => {
+        var errors = lifecycle.list_errors ();
+
+        say (@"$(errors.length) errors, first $(errors[0].message)");
+    });
+}
+
+void failed_start () {
+    lifecycle.on (START, "one", say_name).set_undo (work => say ("undo one"));
+    lifecycle.on (START, "two", work => {
+        throw new IOError.NOT_FOUND ("no database");
+    }).set_undo (work => say ("undo two"));
+}
+
+void hold () throws Error {
+    var work = lifecycle.hold ("transaction");
+
+    on_draining (() => {
+        try {
+            lifecycle.hold ("another");
+        } catch (Error error) {
+            if (error is Gracewell.Error.TOO_LATE)
+                say ("refused");
+        }
+        say ("released");
+        work.finish (null);
+    });
+}
+
+void dropped () {
+    lifecycle.on_stop ("dropped", work => work.defer () != null);
+}
+
+void stuck () {
+    lifecycle.on_stop ("stuck", work => say_name (work) && stdin.read_line () != null);
+}
+
+void answer (SocketConnection connection) {
+    try {
+        connection.output_stream.write_all ("answer".data, null);
+        say ("answered");
+        connection.close ();
+    } catch (Error error) {
+        lifecycle.fail (error);
+    }
+}
+
+void service (string address) throws Error {
+    var listener = new SocketService ();
+
+    listener.incoming.connect (connection => {
+        on_draining (() => answer (connection));
+        return say ("busy");
+    });
+    lifecycle.add_service (listener).listen ("test", address);
+    kept = listener;
+}
+
+#if SOUP
+void soup (string address) throws Error {
+    var http = (Soup.Server) Object.new (typeof (Soup.Server));
+    var server = GracewellSoup.attach (lifecycle, http);
+
+    http.add_handler ("/work", (_, message) => {
+        message.set_status (200, null);
+        message.set_response ("text/plain", COPY, "answer".data);
+        message.pause ();
+        on_draining (() => {
+            say ("answered");
+            message.unpause ();
+        });
+        say ("busy");
+    });
+    GracewellSoup.add_health (server, "/health");
+    server.listen ("test", address);
+    kept = http;
+}
+#endif
+
+int main (string[] args) {
+    lifecycle = new Gracewell.Lifecycle ();
+    lifecycle.on_stop ("cleanup", say_name);
+    try {
+        switch (args[1]) {
+        case "stages": stages (); break;
+        case "concurrent": concurrent (); break;
+        case "threads": threads (); break;
+        case "failures": failures (); break;
+        case "failed_start": failed_start (); break;
+        case "hold": hold (); break;
+        case "dropped": dropped (); break;
+        case "stuck": stuck (); break;
+        case "service": service (args[2]); break;
+#if SOUP
+        case "soup": soup (args[2]); break;
+#endif
+        default: throw new OptionError.BAD_VALUE ("No such scene");
+        }
+    } catch (Error error) {
+        lifecycle.fail (error);
+    }
+    return lifecycle.run ();
+}

@@ -1,0 +1,175 @@
+"""Plays the same scenes in Python, GJS and Vala, and those that only some of them can play."""
+
+import os
+import signal
+import socket
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+import harness
+import languages
+from harness import BUILD, PATIENCE, SOURCE
+from process import Process
+
+HAS_SOUP = (languages.BINDINGS / "GracewellSoup-1.typelib").exists()
+
+# For scenes in which the interpreter itself logs a warning.
+LENIENT = {"G_DEBUG": ""}
+
+
+class AnyLanguage:
+    def launch(self, program, *words, env=None):
+        return Process(self, *languages.command(program), *words,
+                       env={**languages.ENV, **(env or {})})
+
+    def play(self, scene, *words, env=None):
+        return self.launch(self.scenes, scene, *words, env=env)
+
+    def stop(self, program, status, *output, number=signal.SIGTERM):
+        program.signal(number)
+        self.check(program, status, *output)
+
+    def check(self, program, status, *output):
+        self.assertEqual((program.wait(), program.out.all()), (status, list(output)),
+                         program.err.all())
+
+    def scratch(self):
+        return Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def send(self, address, request):
+        client = self.enterContext(socket.socket(socket.AF_UNIX))
+        client.settimeout(PATIENCE)
+        client.connect(str(address))
+        client.sendall(request)
+        return self.enterContext(client.makefile("rb"))
+
+    def test_every_stage_runs_in_order(self):
+        program = self.play("stages").ready()
+        program.out.wait_for("job")
+        program.signal(signal.SIGHUP)
+        program.ready()
+        self.stop(program, 0, "start", "job", "reload", f"signal 15 from {os.getpid()}",
+                  "pre-stop", "drain", "job ended", "urgent", "undo", "cleanup")
+        self.assertEqual(program.states(), ["READY", "RELOADING", "READY", "STOPPING"])
+
+    def test_deferred_hooks_overlap_and_are_awaited(self):
+        program = self.play("concurrent").ready()
+        self.stop(program, 0, "met", "cleanup")
+
+    def test_errors_reach_the_handler_and_later_hooks_run(self):
+        self.stop(self.play("failures").ready(), 1,
+                  "throw: no space", "false: failed", "deferred: no space", "stall: timed out",
+                  "optional: no space", "cleanup", "4 errors, first throw: disk full")
+
+    def test_an_error_in_a_start_hook_undoes_the_earlier_ones(self):
+        program = self.play("failed_start")
+        self.check(program, 1, "one", "undo one", "cleanup")
+        self.assertNotIn("READY", program.states())
+        self.assertIn("no database", program.err.all()[-1])
+
+    def test_cleanup_waits_for_a_hold_and_new_ones_are_refused(self):
+        self.stop(self.play("hold").ready(), 0, "refused", "released", "cleanup")
+
+    def test_deferred_work_that_is_lost_fails(self):
+        program = self.play("dropped").ready()
+        self.stop(program, 1, "cleanup")
+        self.assertIn("dropped it unfinished", program.err.all()[-1])
+
+    def test_ctrl_c_is_a_clean_stop(self):
+        self.stop(self.play("hold").ready(), 0, "refused", "released", "cleanup",
+                  number=signal.SIGINT)
+
+    def test_a_second_ctrl_c_ends_a_hook_that_blocks(self):
+        program = self.play("stuck").ready()
+        program.signal(signal.SIGINT)
+        program.out.wait_for("stuck")
+        time.sleep(0.3)  # Any sooner, and the two count as one.
+        self.stop(program, 130, "stuck", number=signal.SIGINT)
+
+    def test_a_socket_service_drains(self):
+        address = self.scratch() / "socket"
+        program = self.play("service", address).ready()
+        reply = self.send(address, b"")
+        program.out.wait_for("busy")
+        self.stop(program, 0, "busy", "answered", "cleanup")
+        self.assertEqual(reply.read(), b"answer")
+        self.assertFalse(address.exists())
+
+    if HAS_SOUP:
+        def test_a_soup_server_drains(self):
+            address = self.scratch() / "socket"
+            program = self.play("soup", address).ready()
+            health = self.send(address, b"GET /health HTTP/1.0\r\nHost: test\r\n\r\n")
+            self.assertIn(b" 200 ", health.readline())
+            reply = self.send(address, b"GET /work HTTP/1.1\r\nHost: test\r\n\r\n")
+            program.out.wait_for("busy")
+            self.stop(program, 0, "busy", "answered", "cleanup")
+            self.assertRegex(reply.read(), rb"(?s)^HTTP/1.1 200 .*Connection: close.*answer$")
+
+    def test_the_example_saves_its_count(self):
+        path = self.scratch() / "count"
+        program = self.launch(self.example, path).ready()
+        program.notes.wait_for("STATUS=Counted to")
+        self.stop(program, 0)
+        self.assertGreater(int(path.read_text()), 0)
+
+    def test_the_example_fails_if_it_cannot_save(self):
+        program = self.launch(self.example, self.scratch() / "missing/count").ready()
+        self.stop(program, 1)
+        self.assertIn("No such file", "\n".join(program.err.all()))
+
+
+class WithThreads:
+    def test_hooks_and_jobs_may_block_on_threads(self):
+        program = self.play("threads").ready()
+        program.out.wait_for("working")
+        self.stop(program, 0, "working", "cancelled", "the loop ran", "cleanup")
+
+
+class WithExceptions:
+    def test_no_exception_or_async_function_passes_for_success(self):
+        self.stop(self.play("exceptions", env=LENIENT).ready(), 1,
+                  "exception failed", "nothing failed", "async failed", "later failed", "cleanup")
+
+    def test_an_exception_before_run_is_a_failed_start(self):
+        program = self.play("early_exception", env=LENIENT)
+        self.assertEqual(program.wait(), 1)
+        self.assertRegex(program.err.all()[-1], r"Stopped with status 1 .*start-failed")
+
+
+class Python(AnyLanguage, WithThreads, WithExceptions, unittest.TestCase):
+    scenes = SOURCE / "tests/bindings/scenes.py"
+    example = SOURCE / "examples/ticker.py"
+
+    def test_ctrl_c_in_the_programs_own_loop_raises_nothing(self):
+        self.stop(self.play("own_loop").ready(), 0, "cleanup", number=signal.SIGINT)
+
+    def test_a_thread_may_run_asyncio_or_raise(self):
+        self.stop(self.play("with_asyncio").ready(), 1, "flushed", "cleanup")
+
+    def test_a_finished_job_lets_go_of_its_function(self):
+        self.check(self.play("released"), 0, "released", "cleanup")
+
+
+class Gjs(AnyLanguage, WithExceptions, unittest.TestCase):
+    scenes = SOURCE / "tests/bindings/scenes.js"
+    example = SOURCE / "examples/ticker.js"
+
+    def test_a_hook_on_a_thread_fails(self):
+        self.stop(self.play("threads", env=LENIENT).ready(), 1, "cleanup")
+
+    def test_a_source_hears_of_a_cancellation_from_another_thread(self):
+        program = self.play("blocked_loop")
+        program.out.wait_for("blocking")
+        self.stop(program, 0, "blocking", "cancelled", "cleanup")
+
+
+class Vala(AnyLanguage, WithThreads, unittest.TestCase):
+    scenes = BUILD / "tests/bindings/scenes"
+    example = BUILD / "tests/bindings/ticker"
+
+
+if __name__ == "__main__":
+    harness.main()
