@@ -11,6 +11,9 @@ cc = meson.get_compiler('c')
 
 api_version = '1'
 
+# Installed programs find the libraries in any prefix. Distributions want no run path.
+install_rpath = get_option('prefix') == '/usr' ? '' : get_option('prefix') / get_option('libdir')
+
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_74',
@@ -40,10 +43,11 @@ soup_dep = dependency('libsoup-3.0', version: '>= 3.2', required: get_option('so
 json_dep = dependency('json-glib-1.0', version: '>= 1.6', required: get_option('cli'))
 
 subdir('src')
-if get_option('examples')
+subdir('docs/reference')
+
+# A parent project has no use for the examples, and must not install their units.
+if get_option('examples') and not meson.is_subproject()
   subdir('examples')
   subdir('units')
-  if not meson.is_subproject()
-    subdir('tests')
-  endif
+  subdir('tests')
 endif

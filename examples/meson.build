@@ -20,6 +20,6 @@ foreach name, needs : examples
     dependencies: needs,
     install: true,
     install_dir: examples_dir,
-    install_rpath: get_option('prefix') / get_option('libdir'),
+    install_rpath: install_rpath,
   )
 endforeach

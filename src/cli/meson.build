@@ -10,6 +10,7 @@ gracewell_cli = executable('gracewell', cli_sources,
   dependencies: cli_deps,
   include_directories: cli_inc,
   install: true,
+  install_rpath: install_rpath,
 )
 
 install_man('gracewell.1')

@@ -18,6 +18,7 @@ libgracewell_soup = library('gracewell-soup-' + api_version, soup_sources,
   link_depends: 'gracewell-soup.map',
   version: '0.0.0',
   install: true,
+  install_rpath: install_rpath,
 )
 install_headers(soup_headers, subdir: header_subdir)
 
