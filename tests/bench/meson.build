@@ -12,3 +12,11 @@ foreach name : ['floor', 'hand-written']
     override_options: 'b_asneeded=false',
   )
 endforeach
+
+if vapigen.found()
+  executable('service-vala', 'service.vala', kwargs: vala_settings)
+  executable('hand-written-vala', 'peers/hand-written.vala',
+    c_args: '-w',
+    dependencies: [gio_dep, cc.find_library('systemd')],
+  )
+endif

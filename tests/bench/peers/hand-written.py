@@ -1,0 +1,36 @@
+"""What service.py does, by hand. Its hold is GApplication's, which has no name or timeout."""
+
+import os
+import signal
+import socket
+import sys
+import time
+
+from gi.repository import Gio, GLib
+
+
+def notify(text):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
+        sender.sendto(text, os.environ["NOTIFY_SOCKET"])
+
+
+def serve(hooks):
+    loop = GLib.MainLoop()
+    GLib.unix_signal_add(GLib.PRIORITY_DEFAULT, signal.SIGTERM, loop.quit)
+    notify(b"READY=1")
+    loop.run()
+    notify(b"STOPPING=1")
+    return not all([hook() for hook in reversed(hooks)])
+
+
+count = int(sys.argv[1])
+
+if sys.argv[2:] == ["holds"]:
+    application = Gio.Application()
+    began = time.monotonic_ns()
+    for _ in range(count):
+        application.hold()
+        application.release()
+    print((time.monotonic_ns() - began) / count)
+else:
+    sys.exit(serve([lambda: True for _ in range(count)]))
