@@ -176,6 +176,28 @@ typedef struct
   int next; /* (atomic) The first segment that no thread has taken. */
 } Work;
 
+static int
+newest_first (gconstpointer a, gconstpointer b)
+{
+  const GwRecord *one = *(GwRecord *const *) a, *other = *(GwRecord *const *) b;
+
+  return (one->realtime < other->realtime) - (one->realtime > other->realtime);
+}
+
+/* Holds the scan as a whole to its limit, which no one pass may reach where segments are small. */
+static void
+keep_newest (GwScan *scan, GPtrArray *records)
+{
+  if (scan->limit == GW_NONE || records->len < scan->limit)
+    return;
+
+  g_ptr_array_sort (records, newest_first);
+  scan->since = MAX (scan->since, ((GwRecord *) records->pdata[scan->limit - 1])->realtime);
+  while (records->len > 0 &&
+         ((GwRecord *) records->pdata[records->len - 1])->realtime < scan->since)
+    g_free (g_ptr_array_steal_index (records, records->len - 1));
+}
+
 /* Returns the records that this thread has read. */
 static void *
 work_through (void *data)
@@ -197,6 +219,7 @@ work_through (void *data)
         continue;
       work->read (&(Reader){ work->scan, segment, journal, entry, records });
       gw_file_check_still_open (segment->file, journal);
+      keep_newest (work->scan, records);
     }
   return records;
 }

@@ -12,7 +12,7 @@ typedef struct
   gboolean by_invocation; /* Whether they are of invocation IDs, or of unit names. */
   gint64 since;           /* The scan raises it to where @limit made it stop. */
   gint64 until;
-  gint64 limit; /* The most records to read of a kind in a segment, newest first; or GW_NONE. */
+  gint64 limit; /* About how many records to read, newest first; or GW_NONE. */
 } GwScan;
 
 void gw_scan_runs (GwScan *scan, GPtrArray *segments, GPtrArray *records);
