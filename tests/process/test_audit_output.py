@@ -225,6 +225,8 @@ class Command(Case):
         self.assertEqual(self.complete("audit", "--s"), ["--since", "--summary"])
         self.assertEqual(self.complete("audit", "--since", "=", "yes"), ["yesterday"])
         self.assertEqual(self.complete("audit", "-D", ""), ["remote"])
+        self.assertIn("--before-stop", self.complete("run", "--bef"))
+        self.assertEqual(self.complete("run", "--", "cat", "rem"), ["remote"])
 
 
 if __name__ == "__main__":
