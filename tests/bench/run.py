@@ -12,7 +12,7 @@ from harness import BUILD
 
 ROUNDS = 200
 RUN = [str(BUILD / "src/cli/gracewell"), "run"]
-WRAPPERS = {
+WRAPPERS: dict[str, list[str]] = {
     "bare": [],
     "tini": ["tini", "-s", "--"],
     "gracewell": [*RUN, "--"],
