@@ -16,34 +16,41 @@
 /* Reference counted: the filter runs on GDBus's thread, and may outlast its removal. */
 typedef struct
 {
+  int ref_count; /* atomic */
+
   /* Constant. */
-  GWeakRef lifecycle;
   GDBusConnection *connection; /* kept by the flush hook's reference, until it removes the filter */
   guint filter;
 
-  pthread_mutex_t lock;  /* guards the rest */
-  GHashTable *held;      /* (owned), "SENDER SERIAL" to its GracewellWork */
-  GHashTable *late;      /* (owned), the set of "SENDER SERIAL" that came while draining */
-  GracewellWork *waiter; /* (owned) (nullable), ends when @late is empty */
-  gboolean refusing;
+  pthread_mutex_t lock;          /* guards the rest; taken before the lifecycle's */
+  GHashTable *held;              /* (owned), "SENDER SERIAL" to its GracewellWork */
+  GHashTable *late;              /* (owned), the set of "SENDER SERIAL" that came while draining */
+  GracewellWork *waiter;         /* (owned) (nullable), ends when @late is empty */
+  GracewellLifecycle *lifecycle; /* (nullable), until the cleanup begins and calls are refused */
 } Calls;
 
-static void
-clear_calls (gpointer data)
+static Calls *
+acquire_calls (Calls *self)
 {
-  Calls *self = data;
-
-  g_clear_pointer (&self->waiter, gracewell_work_unref);
-  g_hash_table_unref (self->held);
-  g_hash_table_unref (self->late);
-  g_weak_ref_clear (&self->lifecycle);
-  pthread_mutex_destroy (&self->lock);
+  g_atomic_int_inc (&self->ref_count);
+  return self;
 }
 
 static void
-release_calls (gpointer self)
+release_calls (gpointer data)
 {
-  g_atomic_rc_box_release_full (self, clear_calls);
+  Calls *self = data;
+
+  if (!g_atomic_int_dec_and_test (&self->ref_count))
+    return;
+
+  pthread_mutex_lock (&self->lock);
+  g_clear_pointer (&self->waiter, gracewell_work_unref);
+  g_hash_table_unref (self->held);
+  g_hash_table_unref (self->late);
+  pthread_mutex_unlock (&self->lock);
+  pthread_mutex_destroy (&self->lock);
+  g_free (self);
 }
 
 static void
@@ -74,11 +81,10 @@ is_owed_a_reply (GDBusMessage *call)
 }
 
 static GracewellWork *
-hold_for (Calls *self, GDBusMessage *call)
+hold_for (GracewellLifecycle *lifecycle, GDBusMessage *call)
 {
-  g_autoptr (GracewellLifecycle) lifecycle = g_weak_ref_get (&self->lifecycle);
   g_autofree char *name = g_strconcat ("D-Bus call ", g_dbus_message_get_member (call), NULL);
-  GracewellWork *hold = lifecycle != NULL ? gracewell_lifecycle_hold (lifecycle, name, NULL) : NULL;
+  GracewellWork *hold = gracewell_lifecycle_hold (lifecycle, name, NULL);
 
   if (hold != NULL)
     gracewell_work_set_timeout (
@@ -90,12 +96,12 @@ hold_for (Calls *self, GDBusMessage *call)
 static gboolean
 admit (Calls *self, GDBusMessage *call)
 {
-  g_autoptr (GracewellWork) hold = hold_for (self, call);
   g_autofree char *key =
       make_key (g_dbus_message_get_sender (call), g_dbus_message_get_serial (call));
 
   pthread_mutex_lock (&self->lock);
-  gboolean admitted = !self->refusing;
+  gboolean admitted = self->lifecycle != NULL;
+  g_autoptr (GracewellWork) hold = admitted ? hold_for (self->lifecycle, call) : NULL;
 
   if (admitted && is_owed_a_reply (call))
     {
@@ -151,14 +157,13 @@ static void
 on_closed (GDBusConnection *connection, gboolean vanished, GError *cause, gpointer data)
 {
   Calls *self = data;
-  g_autoptr (GracewellLifecycle) lifecycle = g_weak_ref_get (&self->lifecycle);
   g_autoptr (GError) error =
       g_error_new_literal (G_IO_ERROR, G_IO_ERROR_CLOSED, "The connection to the bus was lost");
 
-  if (lifecycle != NULL && gracewell_lifecycle_get_phase (lifecycle) < GRACEWELL_PHASE_STOPPING)
-    gracewell_lifecycle_fail (lifecycle, error);
-
   pthread_mutex_lock (&self->lock);
+  if (self->lifecycle != NULL &&
+      gracewell_lifecycle_get_phase (self->lifecycle) < GRACEWELL_PHASE_STOPPING)
+    gracewell_lifecycle_fail (self->lifecycle, error);
   g_hash_table_remove_all (self->held);
   g_hash_table_remove_all (self->late);
   unlock (self);
@@ -171,7 +176,7 @@ close_to_calls (GracewellWork *work, gpointer data, GError **error)
   GracewellWork *waiter = gracewell_work_defer (work);
 
   pthread_mutex_lock (&self->lock);
-  self->refusing = TRUE;
+  self->lifecycle = NULL;
   self->waiter = waiter;
   unlock (self);
   return TRUE;
@@ -213,6 +218,11 @@ detach (gpointer data)
 {
   Calls *self = data;
 
+  /* A lifecycle that was dismissed has run no hook. */
+  pthread_mutex_lock (&self->lock);
+  self->lifecycle = NULL;
+  unlock (self);
+
   g_signal_handlers_disconnect_by_data (self->connection, self);
   g_dbus_connection_remove_filter (self->connection, self->filter);
   g_object_unref (self->connection);
@@ -222,14 +232,16 @@ detach (gpointer data)
 static Calls *
 new_calls (GracewellLifecycle *lifecycle, GDBusConnection *connection)
 {
-  Calls *self = g_atomic_rc_box_new0 (Calls);
+  Calls *self = g_new (Calls, 1);
 
-  g_weak_ref_init (&self->lifecycle, lifecycle);
-  pthread_mutex_init (&self->lock, NULL);
+  *self = (Calls){ .ref_count = 1, .lock = PTHREAD_MUTEX_INITIALIZER };
+  pthread_mutex_lock (&self->lock);
+  self->lifecycle = lifecycle;
   self->connection = g_object_ref (connection);
   self->held = g_hash_table_new_full (g_str_hash, g_str_equal, g_free,
                                       (GDestroyNotify) gracewell_work_unref);
   self->late = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
+  unlock (self);
   return self;
 }
 
@@ -241,14 +253,14 @@ gw_bus_serve (GracewellLifecycle *lifecycle, GDBusConnection *connection)
   Calls *self = new_calls (lifecycle, connection);
   g_autoptr (GracewellHook) first =
       gracewell_hook_new (GRACEWELL_STAGE_STOP, "finish D-Bus calls", close_to_calls,
-                          g_atomic_rc_box_acquire (self), release_calls);
+                          acquire_calls (self), release_calls);
   g_autoptr (GracewellHook) last =
       gracewell_hook_new (GRACEWELL_STAGE_STOP, "flush D-Bus", flush, self, detach);
 
   g_dbus_connection_set_exit_on_close (connection, FALSE);
   g_signal_connect (connection, "closed", G_CALLBACK (on_closed), self);
-  self->filter = g_dbus_connection_add_filter (connection, filter, g_atomic_rc_box_acquire (self),
-                                               release_calls);
+  self->filter =
+      g_dbus_connection_add_filter (connection, filter, acquire_calls (self), release_calls);
   if (g_dbus_connection_is_closed (connection))
     on_closed (connection, TRUE, NULL, self);
 

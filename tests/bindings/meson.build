@@ -24,6 +24,13 @@ if vapigen.found()
   }
 endif
 
+test('bindings-application', python,
+  args: files('test_application.py'),
+  depends: typelibs,
+  suite: 'bindings',
+  kwargs: tap,
+)
+
 foreach language, needs : languages
   test('bindings-' + language.to_lower(), python,
     args: [files('test_bindings.py'), language],

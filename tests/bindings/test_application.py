@@ -1,0 +1,77 @@
+"""The GApplication and D-Bus calls, from Python and GJS."""
+
+import signal
+import unittest
+
+import harness
+import languages
+from bus import Bus
+from process import Process
+
+PYTHON = """
+import sys, gi
+gi.require_version("Gracewell", "1")
+from gi.repository import Gio, GLib, Gracewell
+
+def say(word):
+    print(word, flush=True)
+
+def clean_up(work):
+    deferred = work.defer()
+    GLib.idle_add(lambda: say("cleanup") or deferred.done())
+    return True
+
+lifecycle = Gracewell.Lifecycle.new()
+app = Gio.Application(application_id="org.example.App", flags=Gio.ApplicationFlags.HANDLES_OPEN)
+app.connect("open", lambda app, files, n, hint: app.hold() or say(files[0].get_basename()))
+app.connect("shutdown", lambda app: say("shutdown"))
+lifecycle.on_stop("cleanup", clean_up)
+lifecycle.own_bus_name(Gio.bus_get_sync(Gio.BusType.SESSION), "org.example.Other", 0)
+sys.exit(lifecycle.run_application(app, sys.argv))
+"""
+
+GJS = """
+import Gio from 'gi://Gio';
+import GLib from 'gi://GLib';
+import Gracewell from 'gi://Gracewell?version=1';
+import System from 'system';
+
+const lifecycle = new Gracewell.Lifecycle();
+const app = new Gio.Application({application_id: 'org.example.App',
+                                 flags: Gio.ApplicationFlags.HANDLES_OPEN});
+app.connect('open', (_, files) => { app.hold(); print(files[0].get_basename()); });
+app.connect('shutdown', () => print('shutdown'));
+lifecycle.on_stop('cleanup', work => {
+    const deferred = work.defer();
+    GLib.idle_add(0, () => { print('cleanup'); deferred.done(); return false; });
+    return true;
+});
+lifecycle.own_bus_name(Gio.DBus.session, 'org.example.Other', 0);
+System.exit(lifecycle.run_application(app, [System.programInvocationName, ...ARGV]));
+"""
+
+
+class Application(unittest.TestCase):
+    def play(self, name, source):
+        bus = Bus(self)
+        (bus.folder / name).write_text(source)
+        command, env = languages.command(bus.folder / name), {**languages.ENV, **bus.env}
+
+        primary = Process(self, *command, "first", env=env).ready()
+        self.assertEqual(bus.ask_bus("GetConnectionUnixProcessID", "org.example.Other"),
+                         primary.pid)
+        remote = Process(self, *command, "second", env=env)
+        self.assertEqual((remote.wait(), remote.out.all(), remote.states()), (0, [], []))
+        primary.signal(signal.SIGINT)
+        self.assertEqual((primary.wait(), primary.out.all()),
+                         (0, ["first", "second", "cleanup", "shutdown"]), primary.err.all())
+
+    def test_python(self):
+        self.play("app.py", PYTHON)
+
+    def test_gjs(self):
+        self.play("app.js", GJS)
+
+
+if __name__ == "__main__":
+    harness.main()
