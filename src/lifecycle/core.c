@@ -71,7 +71,7 @@ claim_process (GwCore *self)
     }
 
   gw_notifier_init (&self->notifier, gw_notifier_open_outlet ());
-  self->records.log = gw_log_open ();
+  self->records.log = self->log = gw_log_open ();
   self->machine.beat = self->notifier.outlet != NULL ? GW_NOTIFIER_BEAT : GW_RECORDS_SLOW;
   if (!watches_exit)
     watches_exit = on_exit (record_exit, NULL) == 0;
@@ -160,7 +160,7 @@ flush (GwCore *self, GwCaller caller)
   if (self->notifier.outlet != NULL)
     gw_outlet_flush (self->notifier.outlet, caller);
   if (!self->embedded)
-    gw_log_flush (self->records.log, caller);
+    gw_log_flush (self->log, caller);
 }
 
 void
@@ -208,7 +208,7 @@ gw_core_drain (GwCore *self, GwCaller caller)
   if (self->notifier.outlet != NULL)
     gw_outlet_drain (self->notifier.outlet, caller, deadline);
   if (!self->embedded)
-    gw_log_drain (self->records.log, caller, deadline);
+    gw_log_drain (self->log, caller, deadline);
 }
 
 /* Cancels what the machine has fired. This runs the program's handlers. */

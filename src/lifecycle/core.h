@@ -16,7 +16,8 @@ struct _GwCore
   /* Constant. */
   gboolean embedded;
   pid_t pid;
-  int timer_fd; /* wakes the keeper */
+  int timer_fd;     /* wakes the keeper */
+  const GwLog *log; /* NULL if embedded */
 
   /* Guards the rest. It is never held across user code or a call that can block, so the keeper
    * can always take it. */
