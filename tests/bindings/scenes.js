@@ -1,4 +1,4 @@
-// scenes.js SCENE [ADDRESS]: what test_bindings.py plays in GJS. It prints what happens.
+// scenes.js SCENE [ARGUMENT]: what test_bindings.py plays in GJS. It prints what happens.
 
 import Gio from 'gi://Gio';
 import GLib from 'gi://GLib';
@@ -6,7 +6,7 @@ import Gracewell from 'gi://Gracewell?version=1';
 import System from 'system';
 
 const {Stage, HookFlags} = Gracewell;
-const [scene, address] = System.programArgs;
+const [scene, argument] = System.programArgs;
 const Soup = scene === 'soup' ? (await import('gi://Soup?version=3.0')).default : null;
 const GracewellSoup = Soup && (await import('gi://GracewellSoup?version=1')).default;
 const lifecycle = new Gracewell.Lifecycle();
@@ -146,7 +146,7 @@ const scenes = {
             });
             return say('busy');
         });
-        lifecycle.add_service(service).listen('test', address);
+        lifecycle.add_service(service).listen('test', argument);
         return service;
     },
 
@@ -162,8 +162,30 @@ const scenes = {
             say('busy');
         });
         GracewellSoup.add_health(server, '/health');
-        server.listen('test', address);
+        server.listen('test', argument);
         return http;
+    },
+
+    application() {
+        const app = new Gio.Application({application_id: 'org.example.App'});
+
+        app.connect('activate', () => say('activate') && app.hold());
+        app.connect('shutdown', () => say('shutdown'));
+        System.exit(lifecycle.run_application(app, [System.programInvocationName]));
+    },
+
+    bus() {
+        const object = Gio.DBusExportedObject.wrapJSObject(argument, {
+            EchoAsync([text], invocation) {
+                onDraining(() => say('answered') &&
+                    invocation.return_value(new GLib.Variant('(s)', [text])));
+                say('busy');
+            },
+        });
+
+        object.export(Gio.DBus.session, '/org/example/Echo');
+        lifecycle.own_bus_name(Gio.DBus.session, 'org.example.Echo', Gio.BusNameOwnerFlags.NONE);
+        return object;
     },
 
     exceptions() {

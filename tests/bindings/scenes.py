@@ -1,4 +1,4 @@
-"""scenes.py SCENE [ADDRESS]: what test_bindings.py plays in Python. It prints what happens."""
+"""scenes.py SCENE [ARGUMENT]: what test_bindings.py plays in Python. It prints what happens."""
 
 import asyncio
 import ctypes
@@ -188,6 +188,26 @@ def soup():
     GracewellSoup.add_health(server, "/health")
     server.listen("test", sys.argv[2])
     return http
+
+
+def application():
+    app = Gio.Application(application_id="org.example.App")
+    app.connect("activate", lambda _: say("activate") and app.hold())
+    app.connect("shutdown", lambda _: say("shutdown"))
+    sys.exit(lifecycle.run_application(app, sys.argv[:1]))
+
+
+def bus():
+    def call(*arguments):
+        text, invocation = arguments[5][0], arguments[6]
+        on_draining(lambda: say("answered")
+                    and invocation.return_value(GLib.Variant("(s)", (text,))))
+        say("busy")
+
+    connection = Gio.bus_get_sync(Gio.BusType.SESSION)
+    interface = Gio.DBusNodeInfo.new_for_xml(sys.argv[2]).interfaces[0]
+    connection.register_object("/org/example/Echo", interface, call)
+    lifecycle.own_bus_name(connection, interface.name, Gio.BusNameOwnerFlags.NONE)
 
 
 def exceptions():

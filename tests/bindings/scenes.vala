@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-/* scenes SCENE [ADDRESS]: what test_bindings.py plays in Vala. It prints what happens. */
+/* scenes SCENE [ARGUMENT]: what test_bindings.py plays in Vala. It prints what happens. */
 
 delegate void Step ();
 
@@ -169,6 +169,35 @@ void service (string address) throws Error {
     kept = listener;
 }
 
+int application (string program) {
+    var app = new Application ("org.example.App", 0);
+
+    app.activate.connect (() => {
+        say ("activate");
+        app.hold ();
+    });
+    app.shutdown.connect (() => say ("shutdown"));
+    return lifecycle.run_application (app, { program });
+}
+
+[DBus (name = "org.example.Echo")]
+class Echo : Object {
+    public async string echo (string text, uint delay_ms) throws Error {
+        on_draining (() => echo.callback ());
+        say ("busy");
+        yield;
+        say ("answered");
+        return text;
+    }
+}
+
+void bus () throws Error {
+    var connection = Bus.get_sync (SESSION);
+
+    connection.register_object ("/org/example/Echo", new Echo ());
+    lifecycle.own_bus_name (connection, "org.example.Echo", NONE);
+}
+
 #if SOUP
 void soup (string address) throws Error {
     var http = (Soup.Server) Object.new (typeof (Soup.Server));
@@ -203,6 +232,8 @@ int main (string[] args) {
         case "hold": hold (); break;
         case "dropped": dropped (); break;
         case "stuck": stuck (); break;
+        case "application": return application (args[0]);
+        case "bus": bus (); break;
         case "service": service (args[2]); break;
 #if SOUP
         case "soup": soup (args[2]); break;

@@ -6,14 +6,20 @@ import socket
 import tempfile
 import time
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import harness
 import languages
+from bus import Bus
 from harness import BUILD, PATIENCE, SOURCE
 from process import Process
 
 HAS_SOUP = (languages.BINDINGS / "GracewellSoup-1.typelib").exists()
+
+ECHO_XML = """<node><interface name="org.example.Echo"><method name="Echo">
+<arg type="s" direction="in"/><arg type="u" direction="in"/><arg type="s" direction="out"/>
+</method></interface></node>"""
 
 # For scenes in which the interpreter itself logs a warning.
 LENIENT = {"G_DEBUG": ""}
@@ -107,6 +113,20 @@ class AnyLanguage:
             program.out.wait_for("busy")
             self.stop(program, 0, "busy", "answered", "cleanup")
             self.assertRegex(reply.read(), rb"(?s)^HTTP/1.1 200 .*Connection: close.*answer$")
+
+    def test_a_held_application_cleans_up_and_shuts_down(self):
+        for number in (signal.SIGTERM, signal.SIGINT):
+            program = self.play("application", env=Bus(self).env).ready()
+            program.out.wait_for("activate")
+            self.stop(program, 0, "activate", "cleanup", "shutdown", number=number)
+
+    def test_a_bus_service_answers_the_call_in_flight(self):
+        bus = Bus(self)
+        program = self.play("bus", ECHO_XML, env=bus.env).ready()
+        reply = self.enterContext(ThreadPoolExecutor()).submit(bus.echo, "hello")
+        program.out.wait_for("busy")
+        self.stop(program, 0, "busy", "answered", "cleanup")
+        self.assertEqual(reply.result(), "hello")
 
     def test_the_example_saves_its_count(self):
         path = self.scratch() / "count"
