@@ -4,6 +4,7 @@ if not python.found()
 endif
 
 test_env = environment({
+  'CC': ' '.join(cc.cmd_array()),
   'GRACEWELL_BUILD_DIR': meson.project_build_root(),
   'G_DEBUG': 'fatal-warnings',
   'G_SLICE': 'always-malloc',
