@@ -377,7 +377,7 @@ gracewell_work_finish (GracewellWork *self, const GError *error)
  * gracewell_work_done:
  * @self: a hold, or work that was deferred
  *
- * Calls [method@Gracewell.Work.finish] with no error, which Python cannot do for itself: PyGObject
+ * Calls [method@Gracewell.Work.finish] with no error, for bindings that cannot: PyGObject 3.42
  * refuses `None` for a `GError`.
  */
 void
