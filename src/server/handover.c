@@ -11,8 +11,10 @@
 
 #include "server/handover.h"
 
+#include <fcntl.h>
 #include <gio/gunixoutputstream.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <systemd/sd-daemon.h>
@@ -183,6 +185,22 @@ unpack (const int *fds, gsize n_fds, gboolean understood, GwHandoverFunc func, g
   return n_closed;
 }
 
+/* In a process with threads, each doubling of the descriptor table sleeps for some 15 ms. */
+static void
+grow_descriptor_table (int reader)
+{
+  int n_messages = 0; /* Each has one byte. */
+
+  if (ioctl (reader, FIONREAD, &n_messages) < 0 || n_messages < 2)
+    return;
+
+  int highest = MIN ((gint64) n_messages * MAX_FDS, sysconf (_SC_OPEN_MAX) - 1);
+  int fd = fcntl (reader, F_DUPFD_CLOEXEC, highest);
+
+  if (fd >= 0)
+    close (fd);
+}
+
 /* Empties a queue into @func, and returns how many connections had to be closed. */
 guint
 gw_handover_receive (int reader, GwHandoverFunc func, gpointer user_data)
@@ -192,6 +210,7 @@ gw_handover_receive (int reader, GwHandoverFunc func, gpointer user_data)
   guint n_closed = 0;
   int n_fds;
 
+  grow_descriptor_table (reader);
   while ((n_fds = receive_message (reader, fds, &understood)) >= 0)
     n_closed += unpack (fds, n_fds, understood, func, user_data);
 

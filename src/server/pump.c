@@ -212,6 +212,8 @@ gw_pump_init (GracewellServer *self)
   self->epoll_errno = errno;
   self->pump = g_source_new (&funcs, sizeof (GSource));
   g_source_set_static_name (self->pump, "GracewellServer");
+  /* A handler may run a nested loop. This also spares two system calls at each turn. */
+  g_source_set_can_recurse (self->pump, TRUE);
   g_source_set_callback (self->pump, pump, self, NULL);
   poll_unless_full (self);
   g_source_attach (self->pump, self->context);

@@ -39,6 +39,7 @@ typedef struct
   SoupServerMessage *msg; /* (nullable); a weak reference */
   GQueue *queue;          /* (nullable) */
   GList node;
+  gint64 parked_at;
 
   gboolean asleep; /* Between requests: libsoup has no byte of the next one. */
   gboolean stolen;

@@ -13,7 +13,10 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#define MAX_WARM 512
+/* Past this many idle connections, those that have been idle this long are taken from libsoup. A
+ * busy one is never idle for long, so it does not pay for being lent again at each request. */
+#define ALWAYS_WARM 128
+#define COOLING_TIME (100 * G_TIME_SPAN_MILLISECOND)
 
 #define UNAVAILABLE \
   "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
@@ -107,13 +110,19 @@ gw_link_close (GwLink *self)
 }
 
 static void
-evict_oldest (GwAdapter *adapter)
+evict_cold (GwAdapter *adapter, gint64 now)
 {
-  GwLink *oldest = g_queue_peek_head (&adapter->warm);
+  while (adapter->warm.length > ALWAYS_WARM)
+    {
+      GwLink *oldest = g_queue_peek_head (&adapter->warm);
 
-  take_from_soup (oldest, TRUE);
-  if (oldest->tls == NULL)
-    gw_link_free (oldest);
+      if (now - oldest->parked_at < COOLING_TIME)
+        return;
+
+      take_from_soup (oldest, TRUE);
+      if (oldest->tls == NULL)
+        gw_link_free (oldest);
+    }
 }
 
 static void
@@ -125,8 +134,8 @@ park (GwLink *self)
 
   gracewell_server_park (adapter->server, self->socket, unread);
   enqueue (self, &adapter->warm);
-  if (adapter->warm.length > MAX_WARM)
-    evict_oldest (adapter);
+  self->parked_at = g_get_monotonic_time ();
+  evict_cold (adapter, self->parked_at);
 }
 
 /* Some clients end a body with a line break that belongs to no request. */

@@ -14,12 +14,19 @@
 
 #include <string.h>
 
+/* A source that is rung from its own context, which unlike a ready time takes no system call. */
+typedef struct
+{
+  GSource source;
+  gboolean rung;
+} Alarm;
+
 struct _GwReader
 {
   GInputStream parent_instance;
 
   GwLink *link;     /* (nullable) */
-  GSource *alarm;   /* (owned) (nullable); what libsoup waits on while the link is asleep */
+  Alarm *alarm;     /* (owned) (nullable); what libsoup waits on while the link is asleep */
   SoupServer *soup; /* (nullable); set once the reader is dismissed */
   GArray *muted;    /* (owned) (nullable); the handlers that a dismissal has blocked */
 };
@@ -177,6 +184,35 @@ is_readable (GPollableInputStream *stream)
            g_pollable_input_stream_is_readable (G_POLLABLE_INPUT_STREAM (get_base_input (link)))));
 }
 
+static gboolean
+prepare_alarm (GSource *source, int *timeout)
+{
+  return ((Alarm *) source)->rung;
+}
+
+static gboolean
+dispatch_alarm (GSource *source, GSourceFunc func, gpointer data)
+{
+  return G_SOURCE_CONTINUE;
+}
+
+static void
+clear_alarm (GwReader *self)
+{
+  if (self->alarm != NULL)
+    g_source_unref (&g_steal_pointer (&self->alarm)->source);
+}
+
+static void
+set_alarm (GwReader *self, GSource *parent)
+{
+  static GSourceFuncs funcs = { .prepare = prepare_alarm, .dispatch = dispatch_alarm };
+
+  clear_alarm (self);
+  self->alarm = (Alarm *) g_source_new (&funcs, sizeof (Alarm));
+  g_source_add_child_source (parent, &self->alarm->source);
+}
+
 static GSource *
 create_source (GPollableInputStream *stream, GCancellable *cancellable)
 {
@@ -199,8 +235,7 @@ create_source (GPollableInputStream *stream, GCancellable *cancellable)
       return source;
     }
 
-  g_clear_pointer (&self->alarm, g_source_unref);
-  self->alarm = g_source_ref (source);
+  set_alarm (self, source);
   gw_link_advance (link, FALSE);
   return source;
 }
@@ -233,10 +268,8 @@ gw_reader_get_link (GwReader *self)
 void
 gw_reader_wake (GwReader *self)
 {
-  g_autoptr (GSource) alarm = g_steal_pointer (&self->alarm);
-
-  if (alarm != NULL && !g_source_is_destroyed (alarm))
-    g_source_set_ready_time (alarm, 0);
+  if (self->alarm != NULL)
+    self->alarm->rung = TRUE;
 }
 
 /* Parts the reader from its link. With @dismiss, libsoup is made to forget an idle connection. */
@@ -249,7 +282,7 @@ gw_reader_detach (GwReader *self, gboolean dismiss)
       gw_reader_wake (self);
     }
 
-  g_clear_pointer (&self->alarm, g_source_unref);
+  clear_alarm (self);
   self->link = NULL;
 }
 

@@ -208,13 +208,16 @@ class Soup(Case):
         self.assertIn(b"started=22", first.get("/peer").body)
 
     def test_many_idle_connections_stay_usable(self):
-        self.start("--listen", self.path)
-        clients = [self.connect() for _ in range(600)]
-        for _ in range(2):
-            for client in clients:
-                self.assertIn(f"http pid={os.getpid()} ".encode(), client.get("/peer").body)
-        self.drain()
-        self.assert_ends(0, closed=600)
+        secure = ["--tls", make_certificate(self.folder)]
+        for options, tls, scheme in (([], None, "http"), (secure, tls_context(), "https")):
+            self.start("--listen", self.path, *options)
+            clients = [self.connect(tls) for _ in range(200)]
+            for _ in range(2):
+                for client in clients:
+                    self.assertIn(f"{scheme} pid={os.getpid()} ", client.get("/peer").body.decode())
+                time.sleep(0.15)  # After this long, libsoup is made to forget most of them.
+            self.drain()
+            self.assert_ends(0, closed=200)
 
     def test_a_client_certificate_reaches_the_program(self):
         certificate = make_certificate(self.folder)
