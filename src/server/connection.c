@@ -336,13 +336,15 @@ gracewell_server_pin (GracewellServer *self, GSocket *socket)
   pthread_mutex_unlock (&self->lock);
 }
 
-static gboolean
-has_undelivered_output (GSocket *socket)
+/* Returns how many of the bytes that we wrote have not reached the client's machine. */
+int
+gw_connection_count_undelivered (const GwConnection *self)
 {
-  int n_bytes;
+  int n_bytes = 0;
 
-  return g_socket_get_family (socket) != G_SOCKET_FAMILY_UNIX &&
-         ioctl (g_socket_get_fd (socket), SIOCOUTQ, &n_bytes) == 0 && n_bytes > 0;
+  if (g_socket_get_family (self->socket) != G_SOCKET_FAMILY_UNIX)
+    ioctl (g_socket_get_fd (self->socket), SIOCOUTQ, &n_bytes);
+  return n_bytes;
 }
 
 /* Ends our side, and keeps reading while the client has bytes to get. Returns whether it does. */
@@ -352,7 +354,7 @@ linger (GwConnection *self)
   pthread_mutex_lock (&self->server->lock);
 
   gboolean lingers = self->server->draining && self->place == GW_BUSY &&
-                     discard_input (self->socket) && has_undelivered_output (self->socket);
+                     discard_input (self->socket) && gw_connection_count_undelivered (self) > 0;
 
   if (lingers)
     {

@@ -14,6 +14,9 @@
 
 #define IDLE_GRACE (250 * G_TIME_SPAN_MILLISECOND)
 
+/* How long a client may take none of the bytes that it has yet to get. */
+#define STALL_LIMIT G_TIME_SPAN_SECOND
+
 /* A TLS handshake or a request earns another grace, but a talkative client must end too. */
 #define MAX_GRACES 4
 
@@ -92,18 +95,34 @@ hand_over (GracewellServer *self)
       }
 }
 
+/* A client that is still getting our last bytes keeps its connection: in a container, the kernel's
+ * buffers do not outlive us. Called with the lock held. */
+static void
+update_grace (GwConnection *connection, gint64 now)
+{
+  gboolean first = connection->grace_end == 0;
+
+  if (!first && connection->undelivered == 0)
+    return;
+
+  gboolean parked = connection->place == GW_PARKED;
+  gboolean spent = parked && first && connection->n_graces++ >= MAX_GRACES;
+  int undelivered = spent ? 0 : gw_connection_count_undelivered (connection);
+
+  if (spent || (!parked && undelivered == 0))
+    connection->grace_end = now;
+  else if (first || undelivered != connection->undelivered)
+    connection->grace_end = now + (undelivered > 0 ? STALL_LIMIT : IDLE_GRACE);
+  connection->undelivered = undelivered;
+}
+
 static gboolean
 grace_has_ended (GracewellServer *self, GSocket *socket, gint64 now)
 {
   GwConnection *connection = gw_connection_lookup (self, socket);
 
   pthread_mutex_lock (&self->lock);
-  if (connection->grace_end == 0)
-    {
-      gboolean earned = connection->n_graces++ < MAX_GRACES || connection->place == GW_LINGERING;
-
-      connection->grace_end = earned ? now + IDLE_GRACE : now;
-    }
+  update_grace (connection, now);
 
   gboolean ended = now >= connection->grace_end;
 
@@ -114,11 +133,14 @@ grace_has_ended (GracewellServer *self, GSocket *socket, gint64 now)
 static void
 close_idle (GracewellServer *self, GSocket *socket, gint64 now)
 {
-  if (gracewell_server_will_hand_over (self, socket) || !grace_has_ended (self, socket, now))
+  gboolean open = !g_socket_is_closed (socket);
+
+  if (open &&
+      (gracewell_server_will_hand_over (self, socket) || !grace_has_ended (self, socket, now)))
     return;
 
   /* A request may have come that the program has had no room for. */
-  if (!g_socket_is_closed (socket) && g_socket_get_available_bytes (socket) > 0)
+  if (open && g_socket_get_available_bytes (socket) > 0)
     gw_connection_wake (self, g_socket_get_fd (socket));
   else
     gw_connection_end (self, socket, GRACEWELL_FATE_CLOSED);

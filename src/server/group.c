@@ -5,6 +5,8 @@
 #include "lifecycle/lifecycle-private.h"
 #include "server/server-private.h"
 
+#include <unistd.h>
+
 /* Owned by the lifecycle, and used on its context. */
 typedef struct
 {
@@ -13,6 +15,7 @@ typedef struct
   GPtrArray *servers;         /* (owned) */
   GSource *opener;            /* (owned) (nullable) */
   gboolean open;
+  pid_t pid;
 } Group;
 
 static G_DEFINE_QUARK (gracewell_server_group, group)
@@ -57,9 +60,8 @@ resume_connection (const GwHandoverItem *item, gpointer data)
 static void
 open_server (GracewellServer *self)
 {
-  /* Dropping stale listeners may have made room in the store. */
   for (guint i = 0; i < self->listeners->len; i++)
-    gw_inheritance_store (self->listeners->pdata[i]);
+    gw_inheritance_store_again (self->inheritance, self->listeners->pdata[i]);
 
   gracewell_server_accept_early (self);
   gw_pump_wake (self);
@@ -127,6 +129,10 @@ group_free (gpointer data)
 {
   Group *group = data;
 
+  /* In a forked child, the connections and files are the parent's. */
+  if (group->pid != getpid ())
+    return;
+
   gw_pump_clear_timer (&group->opener);
   g_ptr_array_unref (group->servers);
   gw_inheritance_free (group->inheritance);
@@ -143,6 +149,7 @@ get_group (GracewellLifecycle *lifecycle)
 
   group = g_new0 (Group, 1);
   group->lifecycle = lifecycle;
+  group->pid = getpid ();
   group->inheritance = gw_inheritance_new (!gracewell_lifecycle_get_embedded (lifecycle));
   group->servers = g_ptr_array_new_with_free_func (leave_group);
   g_object_set_qdata_full (G_OBJECT (lifecycle), group_quark (), group, group_free);

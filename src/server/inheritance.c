@@ -34,6 +34,7 @@ typedef struct
 struct _GwInheritance
 {
   gboolean managed;
+  gboolean made_room;
   Passed *passed; /* (owned); the last has no name */
   int queue;      /* The writing end of our own queue, or -1 */
 };
@@ -173,9 +174,8 @@ drop_rivals (GwInheritance *self, GSocketAddress *address)
     }
 }
 
-/* Stores a listener that we bound, if it is not stored yet and there is room. */
-void
-gw_inheritance_store (GwListener *listener)
+static void
+store (GwListener *listener)
 {
   if (listener->store_name == NULL ||
       !gw_store_put (listener->store_name, g_socket_get_fd (listener->socket)))
@@ -183,6 +183,14 @@ gw_inheritance_store (GwListener *listener)
 
   listener->outlives = TRUE;
   g_clear_pointer (&listener->store_name, g_free);
+}
+
+/* After settling: stores a listener for which there was no room, if there may be now. */
+void
+gw_inheritance_store_again (GwInheritance *self, GwListener *listener)
+{
+  if (self->made_room)
+    store (listener);
 }
 
 static GwListener *
@@ -201,7 +209,7 @@ bind_and_store (GwInheritance *self, const char *name, GSocketAddress *address, 
   if (listener != NULL && self->managed)
     {
       listener->store_name = make_store_name (name, address);
-      gw_inheritance_store (listener);
+      store (listener);
     }
 
   return listener;
@@ -305,14 +313,19 @@ gw_inheritance_settle (GwInheritance *self, GwHandoverFunc func, gpointer user_d
   guint n_closed = 0;
 
   for (Passed *entry = self->passed; entry->name != NULL; entry++)
-    if (is_stored (entry))
-      drop (entry);
-    else if (entry->fd >= 0 && g_str_equal (entry->name, GW_HANDOVER_NAME))
-      {
-        n_closed += gw_handover_receive (entry->fd, func, user_data);
-        close (g_steal_fd (&entry->fd));
-        gw_store_remove (GW_HANDOVER_NAME);
-      }
+    {
+      gboolean is_queue = entry->fd >= 0 && g_str_equal (entry->name, GW_HANDOVER_NAME);
+
+      self->made_room |= is_queue || is_stored (entry);
+      if (is_stored (entry))
+        drop (entry);
+      else if (is_queue)
+        {
+          n_closed += gw_handover_receive (entry->fd, func, user_data);
+          close (g_steal_fd (&entry->fd));
+          gw_store_remove (GW_HANDOVER_NAME);
+        }
+    }
 
   return n_closed;
 }

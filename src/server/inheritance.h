@@ -16,5 +16,5 @@ GPtrArray *gw_inheritance_listen (GwInheritance *self,
                                   GError **error);
 GwListener *gw_inheritance_adopt (GwInheritance *self, GSocket *socket);
 guint gw_inheritance_settle (GwInheritance *self, GwHandoverFunc func, gpointer user_data);
-void gw_inheritance_store (GwListener *listener);
+void gw_inheritance_store_again (GwInheritance *self, GwListener *listener);
 int gw_inheritance_open_queue (GwInheritance *self);

@@ -45,12 +45,12 @@ remove_if_stale (GSocketAddress *address)
 GwListener *
 gw_listener_new (GSocket *socket, const char *name, gboolean outlives)
 {
-  g_autoptr (GSocketAddress) address = g_socket_get_local_address (socket, NULL);
   GwListener *self = g_new0 (GwListener, 1);
 
   self->socket = g_object_ref (socket);
   self->name = g_strdup (name);
-  self->address = gw_address_to_string (address);
+  self->bound = g_socket_get_local_address (socket, NULL);
+  self->address = gw_address_to_string (self->bound);
   self->outlives = outlives;
   if (!outlives)
     listen (g_socket_get_fd (socket), FULL_BACKLOG);
@@ -120,11 +120,10 @@ gw_listener_bind (const char *name, GSocketAddress *address, GError **error)
 void
 gw_listener_close (GwListener *self)
 {
-  g_autoptr (GSocketAddress) address = g_socket_get_local_address (self->socket, NULL);
-
   g_socket_close (self->socket, NULL);
   if (!self->outlives)
-    remove_if_stale (address);
+    remove_if_stale (self->bound);
+  g_clear_object (&self->bound);
 }
 
 void

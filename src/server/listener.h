@@ -7,8 +7,9 @@
 /* A listening socket, and what becomes of it when we stop. Used on the lifecycle's context. */
 typedef struct
 {
-  GSocket *socket;   /* (owned) */
-  char *name;        /* (owned); empty if the program made the socket */
+  GSocket *socket;       /* (owned) */
+  GSocketAddress *bound; /* (owned) (nullable); NULL once closed */
+  char *name;            /* (owned); empty if the program made the socket */
   char *address;     /* (owned); with the name, it finds a connection's listener in the next run */
   char *store_name;  /* (owned) (nullable); set while it has yet to get into the manager's store */
   gboolean outlives; /* Someone else holds it too, so its clients queue when we are gone. */

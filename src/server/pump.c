@@ -35,13 +35,16 @@ gw_pump_clear_timer (GSource **timer)
   g_clear_pointer (timer, g_source_unref);
 }
 
+/* For one event only: if the program closes a listener that the manager holds too, it can no longer
+ * be taken out of the set. */
 static void
-control_listener (GracewellServer *self, const GwListener *listener, int operation)
+watch_listener (GracewellServer *self, const GwListener *listener)
 {
-  struct epoll_event event = { EPOLLIN, { .fd = g_socket_get_fd (listener->socket) } };
+  struct epoll_event event = { EPOLLIN | EPOLLONESHOT,
+                               { .fd = g_socket_get_fd (listener->socket) } };
 
-  /* It is no fault if the listener is closed, or is already as we want it. */
-  epoll_ctl (self->epoll, operation, event.data.fd, &event);
+  if (epoll_ctl (self->epoll, EPOLL_CTL_MOD, event.data.fd, &event) < 0)
+    epoll_ctl (self->epoll, EPOLL_CTL_ADD, event.data.fd, &event);
 }
 
 /* Accepts from every listener, if it is time to. */
@@ -49,7 +52,7 @@ void
 gw_pump_watch_listeners (GracewellServer *self)
 {
   for (guint i = 0; self->accepting && i < self->listeners->len; i++)
-    control_listener (self, self->listeners->pdata[i], EPOLL_CTL_ADD);
+    watch_listener (self, self->listeners->pdata[i]);
 }
 
 static gboolean
@@ -64,50 +67,53 @@ retry_accepting (gpointer data)
 
 /* Leaves the clients in the backlog until there may be room again, rather than spin or give up. */
 static void
-back_off (GracewellServer *self, const GwListener *listener, int number)
+back_off (GracewellServer *self, int number)
 {
   if (!self->starved)
     g_message ("Cannot accept connections for now: %s", g_strerror (number));
 
   self->starved = TRUE;
-  control_listener (self, listener, EPOLL_CTL_DEL);
   if (self->retry == NULL)
     self->retry = gw_pump_add_timer (self, RETRY_MS, retry_accepting);
 }
 
-static void
+/* Returns FALSE if accepting has to wait. */
+static gboolean
 accept_from (GracewellServer *self, const GwListener *listener, guint limit)
 {
   for (guint i = 0; i < limit; i++)
     {
       int fd = accept4 (g_socket_get_fd (listener->socket), NULL, NULL, SOCK_CLOEXEC);
 
-      if (fd >= 0)
+      if (fd < 0 && errno == EAGAIN)
         {
-          g_autoptr (GSocket) socket = g_socket_new_from_fd (fd, NULL);
+          self->starved = FALSE;
+          break;
+        }
 
-          if (socket != NULL)
-            gw_connection_admit (self, socket, listener, NULL);
-        }
-      else if (errno != ECONNABORTED)
+      if (fd < 0 && errno != ECONNABORTED)
         {
-          if (errno == EAGAIN)
-            self->starved = FALSE;
-          else
-            back_off (self, listener, errno);
-          return;
+          back_off (self, errno);
+          return FALSE;
         }
+
+      g_autoptr (GSocket) socket = fd >= 0 ? g_socket_new_from_fd (fd, NULL) : NULL;
+
+      if (socket != NULL)
+        gw_connection_admit (self, socket, listener, NULL);
     }
+
+  return TRUE;
 }
 
 /* Stops listening. Clients that have connected and that nobody else would accept are taken in. */
 void
 gw_pump_retire (GracewellServer *self, GwListener *listener)
 {
-  if (self->accepting && !listener->outlives)
+  if (self->accepting && !listener->outlives && !g_socket_is_closed (listener->socket))
     accept_from (self, listener, GW_BACKLOG_MAX);
 
-  control_listener (self, listener, EPOLL_CTL_DEL);
+  epoll_ctl (self->epoll, EPOLL_CTL_DEL, g_socket_get_fd (listener->socket), NULL);
   gw_listener_close (listener);
 }
 
@@ -120,7 +126,8 @@ handle_input (GracewellServer *self, int fd)
 
       if (g_socket_get_fd (listener->socket) == fd)
         {
-          accept_from (self, listener, ACCEPT_BATCH);
+          if (accept_from (self, listener, ACCEPT_BATCH))
+            watch_listener (self, listener);
           return;
         }
     }

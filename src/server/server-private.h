@@ -34,6 +34,7 @@ typedef struct
   gboolean registered; /* With the epoll set */
   gboolean pinned;
   guint n_graces;
+  int undelivered;  /* As last counted, in a drain */
   gint64 grace_end; /* 0 until a drain sees it idle */
 } GwConnection;
 
@@ -97,6 +98,7 @@ void gw_connection_admit (GracewellServer *server,
                           GBytes *state);
 void gw_connection_move (GwConnection *self, GwPlace place);
 void gw_connection_end (GracewellServer *server, GSocket *socket, GracewellFate fate);
+int gw_connection_count_undelivered (const GwConnection *self);
 void gw_connection_wake (GracewellServer *server, int fd);
 GPtrArray *gw_server_list_sockets (GracewellServer *self, GwPlace place);
 

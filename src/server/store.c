@@ -16,7 +16,7 @@
 
 #define PROBE_NAME "gracewell-probe"
 
-/* A manager that takes longer is busy, and will get to our messages in order. */
+/* If it takes longer, assume the worst: a close in order is better than a hand-over to nobody. */
 #define ANSWER_TIMEOUT (2 * G_TIME_SPAN_SECOND)
 
 static gboolean
@@ -40,15 +40,14 @@ has_room (void)
   struct pollfd hangup = { .fd = ends[0] };
 
   close (ends[1]);
-  if (sent)
-    sd_notify_barrier (FALSE, ANSWER_TIMEOUT);
 
-  gboolean kept = sent && poll (&hangup, 1, 0) == 0;
+  gboolean answered = sent && sd_notify_barrier (FALSE, ANSWER_TIMEOUT) > 0;
+  gboolean taken = sent && poll (&hangup, 1, 0) == 0;
 
   close (ends[0]);
-  if (kept)
+  if (taken)
     gw_store_remove (PROBE_NAME);
-  return kept;
+  return answered && taken;
 }
 
 /* Gives the manager a copy of @fd for the next instance, and returns whether it keeps it. */

@@ -3,8 +3,8 @@
 /* Ties a SoupServer to a GracewellServer.
  *
  * The GracewellServer does all the accepting, because libsoup gives up at the first failed accept
- * and cannot tell which connections are idle. libsoup keeps a closed copy of each listener, which
- * is enough for soup_server_get_uris() and for keep-alive, which it offers only with a listener.
+ * and cannot tell which connections are idle. libsoup is still shown the listeners, for
+ * soup_server_get_uris() and for keep-alive, which it offers only if it has one.
  */
 
 #include "gracewell-soup-private.h"
@@ -13,6 +13,7 @@
 #include <string.h>
 
 #define ADAPTER_KEY "gracewell-soup-adapter"
+#define OURS_KEY "gracewell-soup-ours"
 #define HTTPS_KEY "gracewell-soup-https"
 
 static GwAdapter *
@@ -27,49 +28,29 @@ gw_adapter_is_https (GSocket *listener)
   return listener != NULL && g_object_get_data (G_OBJECT (listener), HTTPS_KEY) != NULL;
 }
 
-static GSocket *
-copy_socket (GSocket *socket)
-{
-  int fd = fcntl (g_socket_get_fd (socket), F_DUPFD_CLOEXEC, 0);
-
-  return fd >= 0 ? g_socket_new_from_fd (fd, NULL) : NULL;
-}
-
-/* Returns the URIs in the order of @listeners, or NULL if a Unix socket would trip libsoup up.
- * Asking also makes it remember the addresses, which it cannot read from a closed socket. */
-static GSList *
-list_uris (SoupServer *soup, const GSList *listeners)
-{
-  for (const GSList *item = listeners; item != NULL; item = item->next)
-    if (g_socket_get_family (item->data) == G_SOCKET_FAMILY_UNIX)
-      return NULL;
-
-  return soup_server_get_uris (soup);
-}
-
 static void
 show_listener (GwAdapter *self, GSocket *listener)
 {
+  g_object_set_data (G_OBJECT (listener), OURS_KEY, self);
   g_object_set_data (G_OBJECT (listener), HTTPS_KEY, GINT_TO_POINTER (self->adding_https));
   if (self->adding_own || self->soup == NULL)
     return;
 
-  g_autoptr (GSocket) copy = copy_socket (listener);
-  SoupServerListenOptions options = self->adding_https ? SOUP_SERVER_LISTEN_HTTPS : 0;
+  /* libsoup watches it from a context that never runs. */
+  g_autoptr (GMainContext) never = g_main_context_new ();
 
-  if (copy == NULL || !soup_server_listen_socket (self->soup, copy, options, NULL))
-    return;
-
-  g_autoptr (GSList) listeners = soup_server_get_listeners (self->soup);
-
-  g_slist_free_full (list_uris (self->soup, listeners), (GDestroyNotify) g_uri_unref);
-  g_socket_close (copy, NULL);
+  g_main_context_push_thread_default (never);
+  soup_server_listen_socket (self->soup, listener,
+                             self->adding_https ? SOUP_SERVER_LISTEN_HTTPS : 0, NULL);
+  g_main_context_pop_thread_default (never);
 }
 
+/* Only closing its socket makes libsoup stop accepting. */
 static void
 take_listener (GwAdapter *self, GSocket *listener, gboolean https)
 {
-  g_autoptr (GSocket) copy = copy_socket (listener);
+  int fd = fcntl (g_socket_get_fd (listener), F_DUPFD_CLOEXEC, 0);
+  g_autoptr (GSocket) copy = fd >= 0 ? g_socket_new_from_fd (fd, NULL) : NULL;
 
   if (copy == NULL)
     return;
@@ -81,6 +62,30 @@ take_listener (GwAdapter *self, GSocket *listener, gboolean https)
   self->adding_own = self->adding_https = FALSE;
 }
 
+static gboolean
+is_libsoups (GSocket *listener)
+{
+  return !g_socket_is_closed (listener) &&
+         g_object_get_data (G_OBJECT (listener), OURS_KEY) == NULL;
+}
+
+/* Returns the URIs in the order of @listeners, if there is a listener to take and no Unix socket to
+ * trip libsoup up. Asking makes it remember the addresses, which a closed socket would not tell. */
+static GSList *
+list_uris (GwAdapter *self, const GSList *listeners)
+{
+  gboolean needed = FALSE;
+
+  for (const GSList *item = listeners; item != NULL; item = item->next)
+    {
+      if (g_socket_get_family (item->data) == G_SOCKET_FAMILY_UNIX)
+        return NULL;
+      needed |= is_libsoups (item->data);
+    }
+
+  return needed && !self->draining ? soup_server_get_uris (self->soup) : NULL;
+}
+
 /* Takes over the listeners that the program gave to libsoup. Where there is no telling whether one
  * is for HTTPS, libsoup keeps it until the drain. */
 static void
@@ -90,7 +95,7 @@ take_listeners (GwAdapter *self)
     return;
 
   g_autoptr (GSList) listeners = soup_server_get_listeners (self->soup);
-  g_autoslist (GUri) uris = list_uris (self->soup, listeners);
+  g_autoslist (GUri) uris = list_uris (self, listeners);
   gboolean has_certificate = soup_server_is_https (self->soup);
   const GSList *uri = uris;
 
@@ -98,7 +103,7 @@ take_listeners (GwAdapter *self)
     return;
 
   for (const GSList *item = listeners; item != NULL; item = item->next, uri = g_slist_next (uri))
-    if (!g_socket_is_closed (item->data))
+    if (is_libsoups (item->data))
       take_listener (self, item->data,
                      uri ? g_str_equal (g_uri_get_scheme (uri->data), "https") : has_certificate);
 }

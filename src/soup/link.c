@@ -354,13 +354,16 @@ close_announced (GwLink *self, SoupServerMessage *msg)
 void
 gw_link_announce_close (GwLink *self)
 {
-  if (self->msg == NULL || self->unread->len > 0 ||
+  if (self->msg == NULL || soup_server_message_get_method (self->msg) == NULL ||
+      self->unread->len > 0 ||
       gracewell_server_will_hand_over (self->adapter->server, self->socket))
     return;
 
   SoupMessageHeaders *headers = soup_server_message_get_response_headers (self->msg);
 
-  if (soup_message_headers_get_list (headers, "Connection") != NULL)
+  if (soup_message_headers_get_list (headers, "Connection") != NULL ||
+      soup_message_headers_header_contains (soup_server_message_get_request_headers (self->msg),
+                                            "Connection", "Upgrade"))
     return;
 
   soup_message_headers_append (headers, "Connection", "close");

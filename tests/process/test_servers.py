@@ -12,7 +12,7 @@ import unittest
 
 import harness
 from clients import (BIG_SIZE, HTTP_SERVER, LINE_SERVER, SERVER_PUPPET, Client, dial,
-                     make_certificate, request, tls_context)
+                     forgive_libsoup, make_certificate, request, tls_context)
 from manager import until
 from process import Process
 
@@ -24,8 +24,9 @@ class Case(unittest.TestCase):
         self.folder = self.enterContext(tempfile.TemporaryDirectory())
         self.path = f"{self.folder}/socket"
 
-    def launch(self, *options, **keywords):
-        self.server = Process(self, SERVER_PUPPET, *options, **keywords)
+    def launch(self, *options, env=None):
+        self.server = Process(self, SERVER_PUPPET, *options,
+                              env={**forgive_libsoup(options), **(env or {})})
         self.address = int(self.server.out.wait_for("listening").split()[1]) or self.path
         return self.server
 
@@ -45,8 +46,15 @@ class Case(unittest.TestCase):
         self.assertIn(f"{drained} drained, 0 handed over, {closed} closed, {cut} cut",
                       self.server.err.all()[-1])
 
+    def is_refused(self):
+        try:
+            dial(self.address).close()
+        except (ConnectionError, FileNotFoundError):
+            return True
+        return False
+
     def assert_released(self):
-        self.assertRaises((ConnectionRefusedError, FileNotFoundError), dial, self.address)
+        self.assertTrue(self.is_refused())
         self.assertFalse(os.path.exists(self.path))
 
     def assert_start_fails(self, address, why):
@@ -149,8 +157,7 @@ class Soup(Case):
                                    tls=tls_context())
 
     def test_drains_a_listener_that_libsoup_keeps(self):
-        self.start("--own", self.path, "--tls", make_certificate(self.folder),
-                   env={"ASAN_OPTIONS": "detect_leaks=0"})  # libsoup 3.2 leaks what it accepts.
+        self.start("--own", self.path, "--tls", make_certificate(self.folder))
         client = self.connect(tls_context()).send(request("/wait"))
         self.server.out.wait_for("waiting")
         self.drain()
@@ -206,6 +213,16 @@ class Soup(Case):
             client.close()
         until(lambda: self.count_descriptors() == before, "the descriptors to be closed")
         self.assertIn(b"started=22", first.get("/peer").body)
+
+    def test_the_program_may_close_connections_and_disconnect(self):
+        self.start(ANY_PORT)
+        for path in ("/hang-up", "/hang-up", "/disconnect"):
+            client = self.connect()
+            client.get(path)
+            self.assertEqual(client.rest(), b"")
+        until(self.is_refused, "the listener to close")
+        self.drain()
+        self.assertEqual(self.server.wait(), 0)
 
     def test_many_idle_connections_stay_usable(self):
         secure = ["--tls", make_certificate(self.folder)]

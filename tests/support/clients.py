@@ -27,6 +27,12 @@ def make_certificate(folder):
     return path
 
 
+def forgive_libsoup(options):
+    """Returns server-puppet's environment: libsoup 3.2 leaks a little for a listener of its own."""
+    words = " ".join(map(str, options))
+    return {"LSAN_OPTIONS": "detect_leaks=0"} if "--own" in words and "--kind" not in words else {}
+
+
 def tls_context():
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False

@@ -5,8 +5,8 @@ import os
 import tempfile
 import unittest
 
-from clients import SERVER_PUPPET, Client
-from manager import Unit
+from clients import SERVER_PUPPET, Client, forgive_libsoup
+from manager import Unit, journal
 from process import Events, lines
 
 _ports = itertools.count(8000)
@@ -29,9 +29,16 @@ class Case(unittest.TestCase):
 
     def serve(self, *argv, store=16, **settings):
         self.unit = Unit(self, *argv, FileDescriptorStoreMax=store, **settings)
+        self.addCleanup(self.assert_no_crash, self.unit)
         if "socket" in settings:
             self.unit.systemctl("start", f"{self.unit.stem}.socket")
         return self.unit.do("start")
+
+    def assert_no_crash(self, unit):
+        """A sanitizer may object only after the exit record. It exits with 66, or aborts."""
+        unit.do("stop")
+        endings = {entry.get("EXIT_STATUS") for entry in journal(f"UNIT={unit.name}")}
+        self.assertLessEqual(endings, {None, "1", "9"}, "\n".join(unit.messages()))
 
     def serve_puppet(self, *options, **settings):
         """Starts server-puppet. `out` has what all its instances print."""
@@ -39,6 +46,8 @@ class Case(unittest.TestCase):
         os.mkfifo(fifo)
         self.addCleanup(os.close, os.open(fifo, os.O_RDWR))
         self.out = Events(lines(open(fifo, "rb")))
+        for name, value in forgive_libsoup(options).items():
+            settings["Environment"] = f"{name}={value}"
         self.serve(SERVER_PUPPET, *options, StandardOutput=f"file:{fifo}",
                    StandardError="journal", **settings)
         self.out.wait_for("ready")

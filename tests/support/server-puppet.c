@@ -2,8 +2,8 @@
 
 /* A server for tests, which prints what happens to it. SIGUSR1 releases whatever waits.
  *
- * As --kind=soup it serves /health, /pid, /wait, /echo, /big, /stream, /endless, /peer, /socket and
- * /deaf-socket. As --kind=service or threaded it answers one line on each connection.
+ * As --kind=soup it serves the paths in handle(), and its PID at any other.
+ * As --kind=service or threaded it answers one line on each connection.
  */
 
 #include <gio/gunixsocketaddress.h>
@@ -43,6 +43,15 @@ static GracewellWork *starting;
 static GSList *paused;
 static GAsyncQueue *releases;
 static guint n_started;
+
+/* GCC 12's leak checker crashes on the thread-local storage of a module such as GnuTLS. */
+const char *__asan_default_options (void);
+
+const char *
+__asan_default_options (void)
+{
+  return "intercept_tls_get_addr=0";
+}
 
 static void
 say (const char *text)
@@ -91,6 +100,14 @@ describe_peer (SoupServerMessage *msg)
                           soup_server_message_get_tls_peer_certificate (msg) != NULL, n_started);
 }
 
+/* As a program with an idle timeout of its own does. */
+static gboolean
+hang_up (gpointer socket)
+{
+  g_socket_close (socket, NULL);
+  return G_SOURCE_REMOVE;
+}
+
 static void
 handle (SoupServer *soup, SoupServerMessage *msg, const char *path, GHashTable *query, void *data)
 {
@@ -116,6 +133,11 @@ handle (SoupServer *soup, SoupServerMessage *msg, const char *path, GHashTable *
 
   if (g_str_equal (path, "/error"))
     soup_server_message_set_status (msg, SOUP_STATUS_INTERNAL_SERVER_ERROR, NULL);
+  if (g_str_equal (path, "/hang-up"))
+    g_idle_add_full (G_PRIORITY_DEFAULT_IDLE, hang_up,
+                     g_object_ref (soup_server_message_get_socket (msg)), g_object_unref);
+  if (g_str_equal (path, "/disconnect"))
+    g_idle_add_once ((GSourceOnceFunc) soup_server_disconnect, soup);
   if (g_str_equal (path, "/stream"))
     g_signal_connect_object (server, "draining", G_CALLBACK (end_stream), msg, G_CONNECT_SWAPPED);
   if (g_str_equal (path, "/wait"))

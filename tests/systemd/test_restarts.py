@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -10,8 +9,8 @@ from pathlib import Path
 
 import manager
 import served
+import test_units
 from clients import HTTP_SERVER, LINE_SERVER, Client, Load, dial, request
-from harness import BUILD
 from manager import Unit, run, until
 
 # Takes the place of an earlier release, and leaves one connection in the store. Its arguments are
@@ -221,6 +220,15 @@ class HandOver(Case):
         self.unit.do("restart")
         self.assertNotEqual(client.get("/pid").body, first)
 
+    def test_a_connection_that_the_program_closed_is_not_waited_for(self):
+        self.serve_puppet("--listen", self.spell(self.address),
+                          Environment="GRACEWELL_DRAIN_TIMEOUT=infinity")
+        client = self.connect()
+        client.get("/hang-up")
+        self.assertEqual(client.rest(), b"")
+        self.unit.do("restart")
+        self.assertEqual(self.fates(), (0, {"closed": 1}))
+
     def test_a_full_store_means_an_orderly_close(self):
         self.serve(HTTP_SERVER, "--listen", self.spell(self.address), store=1)
         client, = self.connect_many(1)
@@ -281,29 +289,22 @@ class HandOver(Case):
 
 
 class ShippedUnits(Case):
-    def restart_under(self, scope, example, talk):
-        """Runs the example from its own units, with only its path changed."""
-        names = [f"gracewell-{example}.{kind}" for kind in ("service", "socket")]
-        systemctl = ["systemctl"]
-        if scope == "user":
-            run("systemctl", "start", "user@1000.service")
-            systemctl = [*manager.AS_USER, "systemctl", "--user"]
-        folder = Path("/run/systemd", scope)
-        folder.mkdir(exist_ok=True)
-        for name in names:
-            shutil.copy(BUILD / "units" / scope / name, folder)
-        service = folder / names[0]
-        service.write_text(re.sub("ExecStart=.*/", f"ExecStart={BUILD}/examples/",
-                                  service.read_text()))
+    def restart_under(self, kind, example, talk):
+        """Returns what `talk` gets from one connection, before and after a restart."""
+        service, socket = (f"gracewell-{example}.{suffix}" for suffix in ("service", "socket"))
+        systemctl = [*test_units.COMMANDS[kind], "systemctl", f"--{kind}"]
+        text = next(unit for unit in test_units.install(kind) if unit.name == socket).read_text()
+        run("systemctl", "start", "user@1000.service")
+        test_units.Units.relax_for_sanitizers(self, kind, service, systemctl)
         run(*systemctl, "daemon-reload")
-        run(*systemctl, "start", names[1])
-        client = Client(self, int(re.search(r":(\d+)", (folder / names[1]).read_text())[1]))
+        run(*systemctl, "start", socket)
+        client = Client(self, int(re.search(r":(\d+)", text)[1]))
         try:
             answers = [talk(client)]
-            run(*systemctl, "restart", names[0])
+            run(*systemctl, "restart", service)
             return answers + [talk(client)]
         finally:
-            run(*systemctl, "stop", *names)
+            run(*systemctl, "stop", service, socket)
 
     def test_http_server(self):
         for scope in ("system", "user"):
