@@ -100,7 +100,8 @@ def soak(options):
         peer = (f"Go: {lose(GO, peer_restarts, unix=unix)[1]} in {peer_restarts} restarts"
                 if socket_unit else "")
         report.row(f"Requests lost in {options.restarts:,} restarts: {'Unix' if unix else 'TCP'}, "
-                   f"{'socket unit' if socket_unit else 'fd store alone'}", ours, peer, "0", not lost)
+                   f"{'socket unit' if socket_unit else 'fd store alone'}",
+                   ours, peer, "0", not lost)
 
 
 def restart(options):

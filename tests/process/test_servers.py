@@ -1,10 +1,12 @@
 """Listeners, draining and health, with no service manager."""
 
 import os
+import random
 import resource
 import signal
 import socket
 import ssl
+import struct
 import subprocess
 import tempfile
 import time
@@ -235,6 +237,24 @@ class Soup(Case):
                 time.sleep(0.15)  # After this long, libsoup is made to forget most of them.
             self.drain()
             self.assert_ends(0, closed=200)
+
+    def test_clients_that_break_off_anywhere(self):
+        chance = random.Random(1)
+        script = (request("/echo", "Content-Length: 3", method="POST") + b"abc" + request("/error")
+                  + request("/echo", "Transfer-Encoding: chunked", method="POST") + b"0\r\n\r\n"
+                  + request("/big"))
+        secure = ["--tls", make_certificate(self.folder)]
+        for options, tls in (([], None), (secure, tls_context()), (secure, None)):
+            self.start(ANY_PORT, *options, env={"GRACEWELL_DRAIN_TIMEOUT": "infinity"})
+            clients = [self.connect(tls).send(script[:chance.randrange(len(script) + 10)])
+                       for _ in range(60)]
+            for number, client in enumerate(clients):
+                if number == len(clients) // 2:
+                    self.drain()
+                reset = struct.pack("ii", chance.randrange(2), 0)
+                client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, reset)
+                client.close()
+            self.assertEqual(self.server.wait(), 0, self.server.err.all())
 
     def test_a_client_certificate_reaches_the_program(self):
         certificate = make_certificate(self.folder)
