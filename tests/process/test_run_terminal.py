@@ -18,7 +18,7 @@ RUN = shlex.join([str(BUILD / "src/cli/gracewell"), "run"])
 
 def screen(fd):
     """Yields the terminal's lines, until the last process has closed it."""
-    with open(fd, "rb", closefd=False) as stream:
+    with open(fd, "rb") as stream:
         try:
             yield from (line.decode().rstrip("\r\n") for line in stream)
         except OSError:
@@ -39,7 +39,7 @@ class Terminal(unittest.TestCase):
         Process(self, "setsid", "--ctty", "sh", "-c", "stty -echo; echo quiet; exec sh -i",
                 env={"PS1": ""}, notify=False, stdin=slave, stdout=slave, stderr=slave)
         os.close(slave)
-        self.screen = Events(screen(self.master))
+        self.screen = Events(screen(os.dup(self.master)))
         self.screen.wait_for("quiet")
 
     def type(self, keys):

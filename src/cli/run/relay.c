@@ -75,6 +75,8 @@ gw_wrapper_relay_signals (GwWrapper *self)
   int fd = signalfd (-1, &relayed, SFD_CLOEXEC | SFD_NONBLOCK);
   g_autoptr (GError) error = NULL;
 
+  /* A script that became gracewell by exec may have left children that have already ended. */
+  reap_orphans ();
   if (fd >= 0)
     {
       g_unix_fd_add (fd, G_IO_IN, on_signal, self);
