@@ -46,6 +46,7 @@ typedef struct
   gboolean handshaking;
   gboolean closing;
   int cut;           /* Atomic */
+  gboolean has_line; /* libsoup has the whole of the request line. */
   guint line_ending; /* How far the input has come in "\n\r\n" */
   gboolean close_unannounced;
 } GwLink;

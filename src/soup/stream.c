@@ -72,6 +72,7 @@ measure (GwLink *link, const guint8 *input, gsize length)
       gboolean blank = input[i] == '\n' && link->line_ending > 0;
 
       link->line_ending = input[i] == '\n' ? 1 : input[i] == '\r' && link->line_ending == 1 ? 2 : 0;
+      link->has_line |= input[i] == '\n';
       if (blank)
         return i + 1;
     }
@@ -109,7 +110,7 @@ read_link (GwLink *link,
 }
 
 /* libsoup 3.2 leaks a connection that ends between requests, so a dismissed reader begins one with
- * an empty line and then fails. That is no request, and the program is not told of it. */
+ * a line break and then fails. That is no request, and the program is not told of it. */
 static gssize
 read_dismissal (GwReader *self, guint8 *buffer)
 {
@@ -147,17 +148,25 @@ read_any (GwReader *self,
           GCancellable *cancellable,
           GError **error)
 {
+  GwLink *link = self->muted == NULL ? self->link : NULL;
+  g_autoptr (GError) cause = NULL;
+  gssize length = -1;
+
+  if (link == NULL || g_atomic_int_get (&link->cut))
+    g_set_error_literal (&cause, G_IO_ERROR, G_IO_ERROR_CLOSED, "The server ended the connection");
+  else if (link->asleep)
+    g_set_error_literal (&cause, G_IO_ERROR, G_IO_ERROR_WOULD_BLOCK, "No request yet");
+  else if ((length = read_link (link, buffer, count, blocking, cancellable, &cause)) >= 0)
+    return length;
+
+  /* To libsoup, a request begins only when its first line is whole. */
+  if (link != NULL && !link->has_line && !link->stolen && cause->code != G_IO_ERROR_WOULD_BLOCK)
+    self->soup = link->adapter->soup;
   if (self->soup != NULL && self->muted == NULL)
     return read_dismissal (self, buffer);
 
-  if (self->link == NULL || g_atomic_int_get (&self->link->cut))
-    g_set_error_literal (error, G_IO_ERROR, G_IO_ERROR_CLOSED, "The server ended the connection");
-  else if (self->link->asleep)
-    g_set_error_literal (error, G_IO_ERROR, G_IO_ERROR_WOULD_BLOCK, "No request yet");
-  else
-    return read_link (self->link, buffer, count, blocking, cancellable, error);
-
-  return -1;
+  g_propagate_error (error, g_steal_pointer (&cause));
+  return length;
 }
 
 static gssize
