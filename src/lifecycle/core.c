@@ -211,17 +211,24 @@ gw_core_drain (GwCore *self, GwCaller caller)
     gw_log_drain (self->log, caller, deadline);
 }
 
-/* Cancels what the machine has fired. This runs the program's handlers. */
+/* Cancels what the machine has fired. This runs the program's handlers, which the cleanup waits
+ * for, since it may free what they use. */
 void
 gw_core_cancel_pending (GwCore *self)
 {
-  for (;;)
-    {
-      g_autoptr (GCancellable) cancellable = g_queue_pop_head (&gw_core_lock (self)->cancels);
+  GwMachine *machine = gw_core_lock (self);
+  GCancellable *cancellable;
 
+  machine->n_cancelling++;
+  while ((cancellable = g_queue_pop_head (&machine->cancels)) != NULL)
+    {
       gw_core_unlock (self);
-      if (cancellable == NULL)
-        return;
       g_cancellable_cancel (cancellable);
+      g_object_unref (cancellable);
+      gw_core_lock (self);
     }
+
+  machine->n_cancelling--;
+  machine->has_actions = TRUE;
+  gw_core_unlock (self);
 }

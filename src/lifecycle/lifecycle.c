@@ -315,7 +315,8 @@ gracewell_lifecycle_get_context (GracewellLifecycle *self)
  * - That of starting fires when start-up ends, however it ends.
  * - That of running fires when draining begins.
  * - That of stopping, the teardown, fires one grace before the hard deadline, or after the last
- *   hook.
+ *   hook. A hook that blocks the loop past its own timeout brings that on early, for all later
+ *   hooks too; so in a hook, prefer [method@Gracewell.Work.get_cancellable].
  *
  * They fire even while the main context is blocked, so their handlers may run on another thread.
  *

@@ -10,7 +10,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* How long a chain of hooks may keep the loop from its other sources. */
+/* How long a chain of hooks may keep the loop from its other sources. After that it takes turns
+ * with those of the default priority. */
 #define SLICE (5 * G_TIME_SPAN_MILLISECOND)
 
 typedef struct
@@ -52,9 +53,13 @@ finish (GracewellLifecycle *self)
 
   gw_core_unlock (self->core);
 
-  /* _exit() would lose what is buffered. The deadline still runs, in case this blocks. */
-  if (exiting)
-    fflush (NULL);
+  /* _exit() would lose what is buffered. The abandoned thread may hold any stream's lock, and the
+   * deadline still runs, in case the write blocks. */
+  if (exiting && ftrylockfile (stdout) == 0)
+    {
+      fflush (stdout);
+      funlockfile (stdout);
+    }
 
   gw_machine_finish (gw_core_lock (self->core));
   gw_core_unlock (self->core);
@@ -87,8 +92,15 @@ perform (GracewellLifecycle *self, GwAction action)
     }
 }
 
-/* Takes the core locked, and unlocks it. Returns whether it is time to finish. */
-static gboolean
+typedef enum
+{
+  NOTHING_TO_DO,
+  OUT_OF_TIME,
+  TIME_TO_FINISH,
+} SliceEnd;
+
+/* Takes the core locked, and unlocks it. */
+static SliceEnd
 run_slice (GracewellLifecycle *self, GwCore *core)
 {
   gint64 slice_end = core->machine.now + SLICE;
@@ -96,16 +108,18 @@ run_slice (GracewellLifecycle *self, GwCore *core)
 
   for (;;)
     {
-      GwAction action = core->machine.now < slice_end ? gw_machine_next (&core->machine)
-                                                      : (GwAction){ GW_ACTION_NONE };
+      gboolean in_time = core->machine.now < slice_end;
+      GwAction action = in_time ? gw_machine_next (&core->machine) : (GwAction){ GW_ACTION_NONE };
       GracewellWork *work =
           action.kind == GW_ACTION_RUN ? gw_work_begin_hook (core, action.hook) : NULL;
 
       core->runner_is_awake = action.kind != GW_ACTION_NONE;
       gw_core_unlock (core);
       g_clear_pointer (&previous, gracewell_work_unref);
-      if (action.kind == GW_ACTION_NONE || action.kind == GW_ACTION_FINISH)
-        return action.kind == GW_ACTION_FINISH;
+      if (action.kind == GW_ACTION_NONE)
+        return in_time ? NOTHING_TO_DO : OUT_OF_TIME;
+      if (action.kind == GW_ACTION_FINISH)
+        return TIME_TO_FINISH;
 
       if (work != NULL)
         gw_work_run (previous = work);
@@ -129,7 +143,13 @@ dispatch (GSource *source, GSourceFunc callback, gpointer data)
   g_source_set_ready_time (source, -1);
   if (has_signals)
     gw_signals_take (self->core, GW_CALLER_PROGRAM);
-  if (!run_slice (self, self->core))
+
+  SliceEnd end = run_slice (self, self->core);
+  int priority = end == OUT_OF_TIME ? G_PRIORITY_DEFAULT : G_PRIORITY_HIGH;
+
+  if (priority != g_source_get_priority (source))
+    g_source_set_priority (source, priority);
+  if (end != TIME_TO_FINISH)
     return G_SOURCE_CONTINUE;
 
   /* The exit record waits until run() is about to return, which a nested loop can put off. */

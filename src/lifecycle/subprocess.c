@@ -46,11 +46,21 @@ terminate (GCancellable *cancellable, gpointer data)
   return G_SOURCE_REMOVE;
 }
 
-/* As a cleanup hook this only finds the child alive if its job was abandoned. */
+static void
+on_killed (GObject *process, GAsyncResult *result, gpointer data)
+{
+  g_autoptr (GracewellWork) work = data;
+
+  gracewell_work_finish (work, NULL);
+}
+
+/* This cleanup hook only stays if the job is abandoned. It has to wait, because GLib sends the
+ * signal from another thread. */
 static gboolean
 kill_child (GracewellWork *work, gpointer data, GError **error)
 {
   g_subprocess_force_exit (data);
+  g_subprocess_wait_async (data, NULL, on_killed, gracewell_work_defer (work));
   return TRUE;
 }
 

@@ -19,8 +19,6 @@
 /* The manager takes no infinite extension, so an endless wait asks for this much at a time. */
 #define MAX_EXTENSION G_TIME_SPAN_HOUR
 
-#define MAIN_LOOP "main loop"
-
 GTimeSpan
 gw_machine_get_grace (const GwMachine *self)
 {
@@ -126,7 +124,9 @@ gw_machine_get_wait (const GwMachine *self)
 
   if (self->phase == GRACEWELL_PHASE_STOPPING && self->now < gw_machine_get_delay_end (self))
     return NULL;
-  return self->started ? MAIN_LOOP : "main function";
+  if (self->n_cancelling > 0)
+    return "cancellation handler";
+  return self->started ? "main loop" : "main function";
 }
 
 /* How long from now the machine is sure to have moved on, with a margin. */
@@ -170,8 +170,9 @@ new_span_error (const char *problem, GTimeSpan span)
 static gboolean
 blocks_loop (const GwMachine *self, const GwWork *work)
 {
-  return work == self->on_loop ||
-         (work->stage == GW_STAGE_HOLD && !work->threaded && self->loop_seen_at < work->expired_at);
+  if (self->on_loop != NULL)
+    return work == self->on_loop;
+  return work->stage == GW_STAGE_HOLD && !work->threaded && self->loop_seen_at < work->expired_at;
 }
 
 /* A blocked loop brings on the hard deadline, but the teardown cancellable is owed a grace before
@@ -263,7 +264,10 @@ check_draining (GwMachine *self)
     {
       if (reached (self, gw_later (gw_machine_get_stage_end (self, GRACEWELL_STAGE_PRE_STOP),
                                    gw_machine_get_grace (self))))
-        gw_machine_begin_draining (self);
+        {
+          gw_machine_skip_hooks (self, GRACEWELL_STAGE_PRE_STOP);
+          gw_machine_begin_draining (self);
+        }
     }
   else if (reached (self, gw_later (delay_end, MIN (PATIENCE, gw_machine_get_grace (self)))))
     gw_machine_begin_draining (self);
@@ -300,7 +304,9 @@ check_stop (GwMachine *self)
       !self->teardown_token.fired)
     gw_machine_fire (self, &self->teardown_token);
 
-  if (!reached (self, get_phase_end (self)))
+  if (self->aborted && !self->embedded && reached (self, self->abort_due_at))
+    gw_machine_finish (self);
+  else if (!reached (self, get_phase_end (self)))
     check_loop (self);
   else if (!(self->embedded && self->aborted))
     {
@@ -317,8 +323,11 @@ check_beat (GwMachine *self)
   if (!reached (self, self->beat_at))
     return;
 
+  /* A beat looks at all running work, and must be over long before the next. */
+  GTimeSpan interval = MAX (self->beat, MIN (self->running.length / 2, GW_MARGIN / 2));
+
   self->beat_at =
-      self->phase == GRACEWELL_PHASE_RUNNING ? GRACEWELL_FOREVER : gw_later (self->now, self->beat);
+      self->phase == GRACEWELL_PHASE_RUNNING ? GRACEWELL_FOREVER : gw_later (self->now, interval);
   gw_machine_schedule (self, self->beat_at);
   gw_machine_emit (self, (GwEvent){ GW_EVENT_BEAT });
 }

@@ -30,7 +30,14 @@ gw_cause (GracewellReason reason, const char *detail)
   return (GracewellCause){ .reason = reason, .detail = (char *) detail, .sender_uid = -1 };
 }
 
+static inline gboolean
+gw_machine_is_asked_to_stop (const GwMachine *self)
+{
+  return self->put_off != NULL && self->put_off->reason == GRACEWELL_REASON_REQUESTED;
+}
+
 void gw_machine_become_ready (GwMachine *self);
+void gw_machine_begin_stop (GwMachine *self, const GracewellCause *cause);
 void gw_machine_begin_reload (GwMachine *self);
 void gw_machine_end_reload (GwMachine *self);
 void gw_machine_blame (GwMachine *self, GwOutcome outcome, const char *name, const GError *error);

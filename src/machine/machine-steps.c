@@ -191,7 +191,7 @@ static gboolean
 step_past (GwMachine *self, GracewellStage stage, GwAction *action)
 {
   *action = offer (self, stage);
-  if (action->kind != GW_ACTION_NONE || self->running.length > 0)
+  if (action->kind != GW_ACTION_NONE || self->running.length > 0 || self->n_cancelling > 0)
     return FALSE;
 
   self->step++;
@@ -201,6 +201,9 @@ step_past (GwMachine *self, GracewellStage stage, GwAction *action)
 static gboolean
 step_finish (GwMachine *self, GwAction *action)
 {
+  if (self->n_cancelling > 0 && !self->aborted)
+    return FALSE;
+
   if (self->teardown_token.fired && self->draining && self->running.length == 0)
     {
       self->step = GW_STEP_FINISHING;

@@ -190,10 +190,14 @@ report (GwMachine *self, const GwWork *work, GwOutcome outcome, const GError *er
 
   if (work->stage == GRACEWELL_STAGE_RELOAD && !(work->flags & GRACEWELL_HOOK_FLAGS_OPTIONAL))
     self->reload_outcome = MAX (self->reload_outcome, outcome);
-  if (counts_against_exit (self, work))
+  if (counts_against_exit (self, work) && !work->blamed)
     gw_machine_blame (self, outcome, work->name, error);
-  if (work->flags & GRACEWELL_HOOK_FLAGS_FATAL)
-    self->aborted = TRUE;
+  if (work->flags & GRACEWELL_HOOK_FLAGS_FATAL && !self->aborted)
+    {
+      self->aborted = TRUE;
+      self->abort_due_at = self->now + gw_machine_get_grace (self);
+      gw_machine_schedule (self, self->abort_due_at);
+    }
 }
 
 static void
@@ -267,6 +271,10 @@ gw_machine_end_work (GwMachine *self, GwWork *work, const GError *error)
       return;
     }
 
+  if (error != NULL && self->phase == GRACEWELL_PHASE_STARTING &&
+      gw_machine_is_asked_to_stop (self))
+    gw_machine_begin_stop (self, self->put_off);
+
   if (late)
     settle_timeout (self, work);
   else if (error == NULL)
@@ -287,9 +295,15 @@ gw_machine_expire_work (GwMachine *self, GwWork *work)
   work->grace_ends_at = self->now + gw_machine_get_grace (self);
   gw_machine_fire (self, &work->token);
 
-  /* The start is lost, and the step may be waiting on the lifecycle's cancellable instead. */
-  if (work->stage == GRACEWELL_STAGE_START && counts_against_exit (self, work))
-    gw_machine_fire (self, &self->starting_token);
+  /* The start is lost already, and the step may be waiting on the starting cancellable. */
+  if (work->stage == GRACEWELL_STAGE_START && self->phase == GRACEWELL_PHASE_STARTING &&
+      counts_against_exit (self, work))
+    {
+      g_autoptr (GError) error = gw_machine_new_timeout_error (self, work);
+
+      work->blamed = TRUE;
+      gw_machine_blame (self, GW_OUTCOME_TIMEOUT, work->name, error);
+    }
 }
 
 void

@@ -45,7 +45,7 @@ gw_machine_clear (GwMachine *self)
   g_free (self->cause.detail);
   g_free (self->cause.sender_command);
   g_free (self->status);
-  g_free (self->finished_job);
+  gracewell_cause_free (self->put_off);
   gracewell_cause_free (self->hangup);
 }
 
@@ -96,18 +96,11 @@ enter_running (GwMachine *self, GwEvent event)
 void
 gw_machine_become_ready (GwMachine *self)
 {
-  g_autofree char *job = g_steal_pointer (&self->finished_job);
-
   self->was_ready = TRUE;
   gw_machine_fire (self, &self->starting_token);
   enter_running (self, (GwEvent){ GW_EVENT_READY });
-
-  if (job != NULL)
-    {
-      GracewellCause cause = gw_cause (GRACEWELL_REASON_FINISHED, job);
-
-      gw_machine_stop (self, &cause);
-    }
+  if (self->put_off != NULL)
+    gw_machine_begin_stop (self, self->put_off);
 }
 
 void
@@ -133,46 +126,10 @@ gw_machine_end_reload (GwMachine *self)
   enter_running (self, (GwEvent){ GW_EVENT_RELOADED, .outcome = self->reload_outcome });
 }
 
-/* Leaves a start or reload in the way that the manager expects. Returns FALSE if the stop has to
- * wait for start-up to end. */
-static gboolean
-leave_phase (GwMachine *self, const GracewellCause *cause)
+static void
+interrupt (GwMachine *self)
 {
-  if (self->phase == GRACEWELL_PHASE_RELOADING)
-    {
-      self->reload_outcome = MAX (self->reload_outcome, GW_OUTCOME_CANCELLED);
-      gw_machine_end_reload (self);
-    }
-  else if (self->phase == GRACEWELL_PHASE_STARTING && cause->reason == GRACEWELL_REASON_FINISHED)
-    {
-      if (self->finished_job == NULL)
-        self->finished_job = g_strdup (cause->detail);
-      return FALSE;
-    }
-  else if (self->phase == GRACEWELL_PHASE_STARTING && cause->reason == GRACEWELL_REASON_REQUESTED &&
-           self->queues[GRACEWELL_STAGE_START].n_waiting == 0 && self->band.size == 0)
-    {
-      /* No start hook is cut short, and without READY the manager would fail the unit. */
-      gw_machine_become_ready (self);
-    }
-
-  return self->phase < GRACEWELL_PHASE_STOPPING;
-}
-
-void
-gw_machine_stop (GwMachine *self, const GracewellCause *cause)
-{
-  if (self->phase >= GRACEWELL_PHASE_STOPPING || !leave_phase (self, cause))
-    return;
-
-  self->cause = *cause;
-  self->cause.detail = gw_text_clean (cause->detail, GW_TEXT_MAX);
-  self->cause.sender_command = gw_text_clean (cause->sender_command, GW_NAME_MAX);
-  self->step = GW_STEP_ANNOUNCE;
-  set_phase (self, GRACEWELL_PHASE_STOPPING);
-  gw_machine_expect_loop (self);
   gw_machine_fire (self, &self->starting_token);
-
   for (GList *link = self->running.head; link != NULL; link = link->next)
     {
       GwWork *work = link->data;
@@ -180,8 +137,57 @@ gw_machine_stop (GwMachine *self, const GracewellCause *cause)
       if (work->stage == GRACEWELL_STAGE_START || work->stage == GRACEWELL_STAGE_RELOAD)
         gw_machine_fire (self, &work->token);
     }
+}
 
+void
+gw_machine_begin_stop (GwMachine *self, const GracewellCause *cause)
+{
+  /* The manager ignores STOPPING until the reload's READY. */
+  if (self->phase == GRACEWELL_PHASE_RELOADING)
+    {
+      self->reload_outcome = MAX (self->reload_outcome, GW_OUTCOME_CANCELLED);
+      gw_machine_end_reload (self);
+    }
+
+  self->cause = *cause;
+  self->cause.detail = gw_text_clean (cause->detail, GW_TEXT_MAX);
+  self->cause.sender_command = gw_text_clean (cause->sender_command, GW_NAME_MAX);
+  self->step = GW_STEP_ANNOUNCE;
+  set_phase (self, GRACEWELL_PHASE_STOPPING);
+  gw_machine_expect_loop (self);
+  interrupt (self);
   gw_machine_emit (self, (GwEvent){ GW_EVENT_STOPPING });
+}
+
+/* The manager fails a unit that leaves by itself before READY, however cleanly. So where start-up
+ * can still succeed, such a stop is put off until it has: after a job that has finished, and after
+ * a request that leaves no start hook unrun. */
+void
+gw_machine_stop (GwMachine *self, const GracewellCause *cause)
+{
+  gboolean requested = cause->reason == GRACEWELL_REASON_REQUESTED;
+  gboolean can_succeed = cause->reason == GRACEWELL_REASON_FINISHED ||
+                         (requested && self->queues[GRACEWELL_STAGE_START].n_waiting == 0);
+
+  if (self->phase >= GRACEWELL_PHASE_STOPPING)
+    return;
+
+  if (self->phase != GRACEWELL_PHASE_STARTING || !can_succeed)
+    {
+      gw_machine_begin_stop (self, gw_machine_is_asked_to_stop (self) ? self->put_off : cause);
+      return;
+    }
+
+  if (self->put_off == NULL || (requested && !gw_machine_is_asked_to_stop (self)))
+    {
+      gracewell_cause_free (self->put_off);
+      self->put_off = gracewell_cause_copy (cause);
+    }
+
+  if (requested && self->band.size == 0)
+    gw_machine_become_ready (self);
+  else if (requested)
+    interrupt (self);
 }
 
 static void

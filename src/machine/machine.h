@@ -58,6 +58,7 @@ typedef struct
   guint8 timed;
   guint8 expired;
   guint8 abandoned;
+  guint8 blamed;   /* its timeout has been counted against the exit */
   guint8 recorded; /* for the renderer of records */
 } GwWork;
 
@@ -143,8 +144,9 @@ struct _GwMachine
   gint64 now;
   GwEventFunc emit;
   gpointer emit_data;
-  GTimeSpan beat;    /* between beats */
-  gboolean embedded; /* never sets @must_exit */
+  GTimeSpan beat;     /* between beats */
+  gboolean embedded;  /* never sets @must_exit */
+  guint n_cancelling; /* taken from @cancels by another thread, which is calling their handlers */
 
   /* The owner and the renderers read these. */
   int phase;            /* a GracewellPhase; atomic, so that any thread may read it */
@@ -188,14 +190,15 @@ struct _GwMachine
 
   gboolean reload_wanted;
   GwOutcome reload_outcome;
-  GracewellCause *hangup; /* (owned) (nullable), a SIGHUP that came while main was setting up */
-  char *finished_job;     /* (owned) (nullable), a job that ended well during start-up */
-  gint64 force_armed_at;  /* or 0 */
+  GracewellCause *hangup;  /* (owned) (nullable), a SIGHUP that came while main was setting up */
+  GracewellCause *put_off; /* (owned) (nullable), a stop that waits for start-up to end */
+  gint64 force_armed_at;   /* or 0 */
 
   gint64 beat_at;
   gint64 idle_since;
   gint64 loop_seen_at;
-  gint64 loop_due_at; /* when a stop gives up on a loop that it alone is waiting for */
+  gint64 abort_due_at; /* when a fatal failure ends the process without the error handlers */
+  gint64 loop_due_at;  /* when a stop gives up on a loop that it alone is waiting for */
 };
 
 /* machine.c: phases, and requests to change them */

@@ -25,7 +25,12 @@
 static gboolean
 write_journal (int fd, const GString *message)
 {
-  return send (fd, message->str, message->len, MSG_NOSIGNAL) >= 0 || errno != EAGAIN;
+  gssize n_sent = send (fd, message->str, message->len, MSG_NOSIGNAL);
+
+  /* journald's socket unit has been restarted. */
+  if (n_sent < 0 && errno != EAGAIN && gw_outlet_reconnect (fd, JOURNAL_SOCKET))
+    n_sent = send (fd, message->str, message->len, MSG_NOSIGNAL);
+  return n_sent >= 0 || errno != EAGAIN;
 }
 
 /* In `program 2>&1 | tee`, Ctrl-C ends the reader first; SIGPIPE must not then end the stop. */

@@ -22,28 +22,31 @@
 /* How long a thread of the program waits for another's write, to keep messages ahead of hooks. */
 #define TURN (50 * G_TIME_SPAN_MILLISECOND)
 
-/* Returns a non-blocking datagram socket that is connected to a path or an @abstract name. */
-int
-gw_outlet_connect (const char *path)
+/* Connects a datagram socket, for the first time or again, to a path or an @abstract name. */
+gboolean
+gw_outlet_reconnect (int fd, const char *path)
 {
   struct sockaddr_un address = { .sun_family = AF_UNIX };
   gsize length = g_strlcpy (address.sun_path, path, sizeof address.sun_path);
 
-  if (length >= sizeof address.sun_path)
-    return -1;
   if (path[0] == '@')
     address.sun_path[0] = '\0';
+  return length < sizeof address.sun_path &&
+         connect (fd, (struct sockaddr *) &address,
+                  offsetof (struct sockaddr_un, sun_path) + length) == 0;
+}
 
+/* Returns a non-blocking datagram socket that is connected to @path, or -1. */
+int
+gw_outlet_connect (const char *path)
+{
   int fd = gw_fd_above_stdio (socket (AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
 
-  if (fd >= 0 && connect (fd, (struct sockaddr *) &address,
-                          offsetof (struct sockaddr_un, sun_path) + length) < 0)
-    {
-      close (fd);
-      return -1;
-    }
+  if (fd < 0 || gw_outlet_reconnect (fd, path))
+    return fd;
 
-  return fd;
+  close (fd);
+  return -1;
 }
 
 static void

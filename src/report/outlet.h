@@ -39,6 +39,7 @@ typedef enum
 } GwCaller;
 
 int gw_outlet_connect (const char *path);
+gboolean gw_outlet_reconnect (int fd, const char *path);
 void gw_outlet_push (GwOutlet *self, GString *message, int topic);
 void gw_outlet_flush (GwOutlet *self, GwCaller caller);
 void gw_outlet_drain (GwOutlet *self, GwCaller caller, gint64 deadline);

@@ -15,6 +15,7 @@
 /* With two records a hook, these keep a phase far below journald's 10,000 messages in 30 s. */
 #define MAX_RECORDED 200
 #define MAX_NOTABLE 200
+#define WINDOW (30 * G_TIME_SPAN_SECOND)
 
 /* Each has an entry in gracewell.catalog. */
 #define EVENT(name, id) "GRACEWELL_FORMAT=1\nGRACEWELL_EVENT=" name "\nMESSAGE_ID=" id "\n"
@@ -342,6 +343,9 @@ print_force_hint (GwRecords *self, int signal_number)
 void
 gw_records_render (GwRecords *self, const GwMachine *machine, const GwEvent *event)
 {
+  if (machine->phase == GRACEWELL_PHASE_RUNNING && machine->now >= self->window_ends_at)
+    *self = (GwRecords){ self->log, .window_ends_at = machine->now + WINDOW };
+
   switch (event->kind)
     {
     case GW_EVENT_WORK_BEGAN:

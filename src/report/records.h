@@ -10,7 +10,8 @@ typedef struct
 {
   const GwLog *log;
 
-  /* Hooks of the current phase. */
+  /* Hooks of the current phase or, while running, of the current window. */
+  gint64 window_ends_at;
   guint n_recorded;
   guint n_notable; /* slow or failed, and recorded in spite of the cap */
   guint n_unrecorded;

@@ -162,7 +162,7 @@ class Start(Case):
         self.assert_end(self.stop("stop b", "stop a exit=0"), 0, "hooks not run: 1: a: The program")
 
     def test_a_bad_time_span_fails_the_start(self):
-        for name in ("HOOK_TIMEOUT", "DRAIN_TIMEOUT", "STOP_DELAY", "STOP_TIMEOUT", "START_TIMEOUT"):
+        for name in "HOOK_TIMEOUT DRAIN_TIMEOUT STOP_DELAY STOP_TIMEOUT START_TIMEOUT".split():
             puppet = self.puppet("start a", env={f"GRACEWELL_{name}": "5 parsecs\nREADY=1"})
             self.assert_end(puppet, 1, f"start-failed.*GRACEWELL_{name}: '5 parsecs")
             self.assertEqual((puppet.states(), self.began(puppet)), (["STOPPING"], []))
@@ -284,7 +284,7 @@ class Hooks(Case):
         self.assert_end(puppet, 1, "hooks not run: 1: a: .*still blocks the main loop")
 
     def test_main_is_not_returned_into_under_an_abandoned_thread(self):
-        for stuck in ("stop a thread hang", "thread hold=a stop hang"):
+        for stuck in ("stop a thread await-buffered-line", "thread hold=a stop hang"):
             puppet = self.puppet("stop b say-buffered=flushed", stuck, "after say=returned",
                                  *(["loop stop"] if stuck.startswith("stop") else []),
                                  env={"GRACEWELL_HOOK_TIMEOUT": "0.3"})
@@ -298,8 +298,23 @@ class Hooks(Case):
 
     def test_the_deadline_outlasts_a_cancellation_handler_that_hangs(self):
         puppet = self.puppet("loop hang-in-handler=running hang-in-handler=stopping stop hang",
-                             env={"GRACEWELL_STOP_TIMEOUT": "0.5"})
-        self.assert_end(puppet, 1, "main loop: The stop did not end within 500ms")
+                             env={"GRACEWELL_STOP_TIMEOUT": "1"})
+        self.assert_end(puppet, 1, "The stop did not end within 1s")
+
+    def test_the_cleanup_waits_for_a_cancellation_handler_on_another_thread(self):
+        puppet = self.puppet("loop linger-in-handler=running stop await-cancel=running", "stop a")
+        puppet.out.wait_for("stopping")
+        for _ in range(10):
+            puppet.notes.wait_for("STATUS=Stopping: cancellation handler")
+        puppet.tell()
+        self.assert_end(puppet, 0, "cleanly")
+        self.assertEqual(puppet.out.all()[-3:], ["handler returned", "a began", "a returned"])
+
+    def test_a_chain_of_hooks_lets_other_sources_run(self):
+        chain = [f"pre-stop {number} sleep=6ms" for number in range(20)]
+        puppet = self.stop(*chain, "pre-stop first concurrent defer=0")
+        self.assert_end(puppet, 0, "cleanly")
+        self.assertRegex("".join(puppet.err.all()), "'first' ended.*'0' began")
 
     def test_a_second_run_is_refused(self):
         puppet = self.puppet("loop run stop", env={"G_DEBUG": ""})

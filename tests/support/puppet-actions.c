@@ -93,6 +93,26 @@ hang_in_handler (Script *script)
 }
 
 static void
+linger (void)
+{
+  g_print ("handler began\n");
+  await_line (NULL);
+  g_print ("handler returned\n");
+}
+
+static void
+linger_in_handler (Script *script)
+{
+  g_cancellable_connect (get_cancellable (script), linger, NULL, NULL);
+}
+
+static void
+await_buffered_line (Script *script)
+{
+  getchar ();
+}
+
+static void
 nest_loop (Script *script)
 {
   while (!g_cancellable_is_cancelled (get_cancellable (script)))
@@ -366,6 +386,8 @@ static const struct
   { "sleep", take_time },
   { "hang", hang },
   { "hang-in-handler", hang_in_handler },
+  { "linger-in-handler", linger_in_handler },
+  { "await-buffered-line", await_buffered_line },
   { "nest-loop", nest_loop },
   { "defer", defer },
   { "progress", progress },

@@ -120,7 +120,8 @@ class Results(Case):
             self.assertEqual(len(unit.messages()), len(records) + 1)  # and its own "Goodbye"
 
     def test_short_lives_are_not_protocol_failures(self):
-        for scripts in (["main stop"], ["job quick"], ["main spawn=true", "start a defer=0.2"]):
+        for scripts in (["main stop"], ["start a stop"], ["job quick"],
+                        ["main spawn=true", "start a defer=0.2"]):
             self.assert_exit(Unit(self, PUPPET, *scripts).do("start"), "success", OUTCOME="clean")
 
     def test_a_stop_during_the_start_is_clean(self):
@@ -207,9 +208,11 @@ class Journal(Case):
         self.assertIn("slow returned", Path("/tmp/slow").read_text())
 
     def test_journald_is_restarted(self):
-        unit = Unit(self, HELLO).do("start")
-        run("systemctl", "restart", "systemd-journald")
-        self.assert_exit(unit.do("stop"), "success", _SYSTEMD_UNIT=unit.name)
+        for part in ("service", "socket"):
+            unit = Unit(self, HELLO).do("start")
+            run("systemctl", "restart", f"systemd-journald.{part}")
+            run("systemctl", "start", "systemd-journald.service")
+            self.assert_exit(unit.do("stop"), "success", _SYSTEMD_UNIT=unit.name)
 
     def test_each_event_has_its_own_catalog_entry(self):
         unit = Unit(self, PUPPET, "reload a stop", "loop raise=1").do("start")

@@ -67,7 +67,7 @@ static const Case cases[] = {
     "0 EXIT failed 1 c" },
   { "/start/step-hangs",
     { { START, "one", .undo = TRUE }, { START, "two", HANGS, .async = TRUE } },
-    "0 +one, 0 +two, 91 two timeout, 91 STOPPING start-timeout, 91 +undo one, "
+    "0 +one, 0 +two, 90 STOPPING start-timeout, 91 two timeout, 91 +undo one, "
     "91 EXIT timeout 1 two" },
   { "/start/whole-deadline-beats-progress",
     { { START, "index", HANGS, .progress_every = 10, .obeys = TRUE } },
@@ -85,6 +85,18 @@ static const Case cases[] = {
   { "/start/request-before-the-loop",
     { { STOP, "a" }, { SIM_REQUEST, "" } },
     "0 READY, 0 STOPPING requested, 1 +a, 1 EXIT clean 0", .starts_at = 1 },
+
+  { "/start/request-in-the-last-step",
+    { { START, "a", .takes = 2 }, { SIM_REQUEST, "", .at = 1 } },
+    "0 +a, 2 READY, 2 STOPPING requested, 2 EXIT clean 0" },
+  { "/start/request-cancels-the-last-step",
+    { { START, "a", HANGS, .obeys = TRUE }, { SIM_REQUEST, "", .at = 1 } },
+    "0 +a, 1 STOPPING requested, 1 a cancelled, 1 EXIT clean 0" },
+  { "/start/timeout-is-not-blamed-on-a-sibling",
+    { { START, "stuck", HANGS, .timeout = 1, .flags = CONCURRENT, .async = TRUE },
+      { START, "innocent", HANGS, .obeys = TRUE } },
+    "0 +stuck, 0 +innocent, 1 STOPPING start-timeout, 1 innocent cancelled, 2 stuck timeout, "
+    "2 EXIT timeout 1 stuck" },
 
   { "/reason/first-stays-and-a-later-error-fails",
     { { STOP, "a", .takes = 5 }, TERM (1), { SIM_REQUEST, "", .at = 2 }, { SIM_ERROR, "", .at = 3 },
@@ -117,6 +129,15 @@ static const Case cases[] = {
     { { STOP, "b" }, { STOP, "a", .fails = TRUE, .flags = FATAL }, TERM (1) },
     "0 READY, 1 STOPPING signal, 1 +a, 1 a failed, 1 _EXIT failed 1 a" },
 
+  { "/failure/fatal-while-the-loop-is-busy",
+    { { JOB, "a", .takes = 2, .fails = TRUE, .flags = FATAL | THREAD },
+      { SIM_BLOCK, "", .at = 1, HANGS } },
+    "0 READY, 0 +a, 2 a failed, 2 STOPPING error, 3 _EXIT failed 1 a" },
+
+  { "/timeout/pre-stop-leaves-draining-its-share",
+    { { DRAIN, "server" }, { PRE_STOP, "b" }, { PRE_STOP, "a", HANGS, .async = TRUE }, TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +a, 22 a timeout, 22 +server, 22 EXIT timeout 1 a",
+    { [GRACEWELL_TIMEOUT_STOP] = 40 } },
   { "/timeout/progress-earns-time",
     { { STOP, "a", .takes = 600, .progress_every = 89 }, TERM (1) },
     "0 READY, 1 STOPPING signal, 1 +a, 601 EXIT clean 0" },
@@ -155,6 +176,11 @@ static const Case cases[] = {
   { "/hold/blocks-the-loop-before-a-pre-stop-hook",
     { { PRE_STOP, "p" }, { HOLD, "flash", .at = 1, .takes = 1000, .progress_every = 5 }, TERM (2) },
     "0 READY, 2 STOPPING signal, 92 +flash, 1001 +p, 1001 EXIT clean 0" },
+  { "/hold/expires-beside-a-job-on-the-loop",
+    { { HOLD, "leaked", HANGS, .async = TRUE }, { JOB, "batch", .takes = 200, .progress_every = 5 },
+      { STOP, "a" }, TERM (2) },
+    "0 READY, 0 +batch, 2 STOPPING signal, 2.1 +leaked, 93.1 leaked timeout, 200 +a, "
+    "200 EXIT timeout 1 leaked" },
   { "/hold/fails-while-running",
     { { HOLD, "flash", .at = 1, .fails = TRUE }, TERM (2) },
     "0 READY, 1 flash failed, 2 STOPPING signal, 2 EXIT clean 0" },
