@@ -122,9 +122,10 @@ class Install(ProjectTest):
         def test_a_vala_program_builds(self):
             program = self.scratch / "ticker"
             packages = ["--pkg=gracewell-soup-1" if HAS_SOUP else "--pkg=gracewell-1"]
-            tools.run("valac", f"--vapidir={self.prefix}/share/vala/vapi", *packages, "-o", program,
-                      shutil.copy(EXAMPLES / "ticker.vala", self.scratch), cwd=self.scratch,
-                      env={"PKG_CONFIG_PATH": tools.pkg_config_path(self.lib / "pkgconfig")})
+            env = {"PKG_CONFIG_PATH": tools.pkg_config_path(self.lib / "pkgconfig"),
+                   "XDG_DATA_DIRS": f"{self.prefix}/share:/usr/share"}
+            source = shutil.copy(EXAMPLES / "ticker.vala", self.scratch)
+            tools.run("valac", *packages, "-o", program, source, cwd=self.scratch, env=env)
             self.check_service(program, self.scratch / "count", env=self.env)
             self.assertTrue((self.scratch / "count").exists())
 

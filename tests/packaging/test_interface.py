@@ -1,10 +1,16 @@
-"""What the libraries show to a compiler and a linker."""
+"""What the libraries show to a compiler, a linker and a binding."""
 
+import subprocess
+import tempfile
 import unittest
+from xml.etree import ElementTree
 
 import harness
 import tools
-from harness import BUILD
+from harness import BUILD, SOURCE
+from languages import BINDINGS
+
+GIRS = sorted(BINDINGS.glob("*.gir"))
 
 
 def exports(library):
@@ -21,6 +27,28 @@ class Interface(unittest.TestCase):
                 declared = {f"{each}@@{version}" for each in tools.declared_functions(headers)}
                 self.assertTrue(declared)
                 self.assertEqual(exports(next(BUILD.glob(f"src/**/lib{name}.so"))), declared)
+
+    if GIRS:
+        def test_bindings_can_call_every_function(self):
+            nodes = [node for gir in GIRS for node in ElementTree.parse(gir).iter()]
+            self.assertEqual([node.get("name") for node in nodes
+                              if node.get("introspectable") == "0"], [])
+            for headers in tools.libraries().values():
+                self.assertLessEqual(tools.declared_functions(headers),
+                                     {value for node in nodes for value in node.attrib.values()})
+
+    if any(BINDINGS.glob("*.vapi")):
+        def test_vapigen_has_no_warning(self):
+            """It has no option that makes them fatal."""
+            folder = self.enterContext(tempfile.TemporaryDirectory())
+            for gir in GIRS:
+                soup = ["--pkg=gracewell-1", "--pkg=libsoup-3.0"] if "Soup" in gir.name else []
+                result = subprocess.run(
+                    ["vapigen", "--quiet", "--library=test", f"--directory={folder}",
+                     f"--metadatadir={SOURCE}/src/bindings", f"--vapidir={BINDINGS}",
+                     f"--girdir={BINDINGS}", "--pkg=gio-2.0", *soup, gir],
+                    capture_output=True, text=True)
+                self.assertEqual((result.returncode, result.stderr), (0, ""))
 
     def compile_alone(self, compiler, *options):
         for name, headers in tools.libraries().items():
