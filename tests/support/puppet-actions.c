@@ -48,10 +48,13 @@ get_cancellable (const Script *script)
 static void
 await_line (Script *script)
 {
-  char c;
+  GPollFD fd = { STDIN_FILENO, G_IO_IN, 0 };
+  char c = '\0';
 
-  while (read (STDIN_FILENO, &c, 1) == 1 && c != '\n')
-    continue;
+  /* ThreadSanitizer holds signals back during a read, but not during a poll. */
+  while (c != '\n')
+    if (g_poll (&fd, 1, -1) > 0 && read (STDIN_FILENO, &c, 1) != 1)
+      return;
 }
 
 static void
