@@ -344,7 +344,7 @@ class Notifications(Case):
     def test_any_text_stays_one_line_of_text(self):
         for text in (r"'x\nREADY=1\rMAINPID=1'", r"'\377\033[2J\357\277\276'", "HUGE"):
             puppet = self.puppet(f"start {text} status={text} progress={text} await-line "
-                                 f"stop={text} await-line fail={text}")
+                                 f"stop={text} await-line fail={text}", "start never")
             puppet.notes.wait_for("STATUS=Starting: ")
             puppet.tell()
             puppet.notes.wait_for("STATUS=Stopping: ")

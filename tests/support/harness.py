@@ -13,7 +13,7 @@ BUILD = Path(os.environ.get("GRACEWELL_BUILD_DIR", SOURCE / "build")).resolve()
 PUPPET = BUILD / "tests/support/puppet"
 
 # How long a test waits for an event before it fails. Only a broken test ever waits this long.
-PATIENCE = 30
+PATIENCE = 60
 
 # Settings that make GLib and the sanitizers strict; every program under test gets them.
 STRICT_ENV = {

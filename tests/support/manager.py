@@ -17,6 +17,10 @@ from harness import BUILD, PATIENCE, SOURCE, STRICT_ENV
 AS_USER = ["setpriv", "--reuid=1000", "--regid=1000", "--clear-groups",
            "env", "XDG_RUNTIME_DIR=/run/user/1000"]
 
+# The SIGCONT that follows the manager's SIGTERM can hang LeakSanitizer, which stops the process to
+# scan it. The process tests check for leaks.
+UNIT_ENV = {**STRICT_ENV, "LSAN_OPTIONS": "detect_leaks=0"}
+
 _numbers = itertools.count(1)
 
 
@@ -66,7 +70,7 @@ class Unit:
             run("systemctl", "start", "user@1000.service")
         self._folder = Path("/run/systemd", "user" if user else "system")
         self._folder.mkdir(exist_ok=True)
-        strict = " ".join(quote(f"{key}={value}") for key, value in STRICT_ENV.items())
+        strict = " ".join(quote(f"{key}={value}") for key, value in UNIT_ENV.items())
         self._write(self.name, f"[Service]\nEnvironment={strict}",
                     {"Type": "notify", "ExecStart": " ".join(map(quote, argv)), **service})
         names = [self.name]

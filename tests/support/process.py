@@ -6,6 +6,7 @@ import socket
 import subprocess
 import tempfile
 import threading
+import time
 
 from harness import PATIENCE, STRICT_ENV
 
@@ -24,10 +25,10 @@ class Events:
             self._queue.put(event)
         self._queue.put(None)
 
-    def _next(self, wanted):
+    def _next(self, wanted, deadline):
         try:
-            event = None if self._ended else self._queue.get(timeout=PATIENCE)
-        except queue.Empty:
+            event = None if self._ended else self._queue.get(timeout=deadline - time.monotonic())
+        except (queue.Empty, ValueError):
             raise AssertionError(f"no {wanted!r} after {self.seen[-20:]}") from None
         self._ended = event is None
         if event is not None:
@@ -36,14 +37,16 @@ class Events:
 
     def wait_for(self, text):
         """Returns the next event that contains `text`."""
-        while (event := self._next(text)) is not None:
+        deadline = time.monotonic() + PATIENCE
+        while (event := self._next(text, deadline)) is not None:
             if text in event:
                 return event
         raise AssertionError(f"ended without {text!r}, after {self.seen[-20:]}")
 
     def all(self):
         """Waits for the channel to end, and returns everything that it carried."""
-        while self._next("end") is not None:
+        deadline = time.monotonic() + PATIENCE
+        while self._next("end", deadline) is not None:
             pass
         return self.seen
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import manager
 from harness import BUILD, STRICT_ENV
-from manager import AS_USER, run, until
+from manager import AS_USER, UNIT_ENV, run, until
 
 OPTIONS = json.loads((BUILD / "meson-info/intro-buildoptions.json").read_text())
 PREFIX, BINDIR, LIBEXECDIR = (next(option["value"] for option in OPTIONS if option["name"] == name)
@@ -75,7 +75,7 @@ class Units(unittest.TestCase):
             folder = Path("/run/systemd", kind, f"{unit}.d")
             folder.mkdir()
             self.addCleanup(shutil.rmtree, folder)
-            variables = " ".join(manager.quote("=".join(item)) for item in STRICT_ENV.items())
+            variables = " ".join(manager.quote("=".join(item)) for item in UNIT_ENV.items())
             (folder / "sanitizers.conf").write_text(
                 f"[Service]\nSystemCallFilter=\nLockPersonality=no\nEnvironment={variables}\n")
             run(*systemctl, "daemon-reload")
