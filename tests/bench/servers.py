@@ -35,13 +35,13 @@ class Cleanups(contextlib.ExitStack):
 
 
 class Server:
-    def __init__(self, cleanups, program, unix=False, socket_unit=True):
+    def __init__(self, cleanups, program, unix=False, socket_unit=True, store=16):
         port = next(ports)
         self.address = f"/run/bench-{port}" if unix else port
         spelled = self.address if unix else f"127.0.0.1:{port}"
         self.unit = Unit(cleanups, program, *([] if socket_unit else ["--listen", spelled]),
                          socket={"ListenStream": spelled} if socket_unit else None,
-                         FileDescriptorStoreMax=16,
+                         FileDescriptorStoreMax=store,
                          LimitNOFILE=resource.getrlimit(resource.RLIMIT_NOFILE)[1])
         if socket_unit:
             self.unit.systemctl("start", f"{self.unit.stem}.socket")
@@ -83,10 +83,10 @@ def medians(rounds, measure, *servers):
     return [statistics.median(column) for column in zip(*samples)]
 
 
-def lose(program, restarts, **where):
+def lose(program, restarts, longest_pause=0.8, **where):
     with Cleanups() as cleanups:
         server = Server(cleanups, program, **where)
-        with Load(server.address, each=8) as load:
+        with Load(server.address, each=8, longest_pause=longest_pause) as load:
             for _ in range(restarts):
                 time.sleep(0.05)
                 server.restart()
@@ -102,6 +102,10 @@ def soak(options):
         report.row(f"Requests lost in {options.restarts:,} restarts: {'Unix' if unix else 'TCP'}, "
                    f"{'socket unit' if socket_unit else 'fd store alone'}",
                    ours, peer, "0", not lost)
+
+    ours, go = (lose(program, peer_restarts, 0.1, store=0)[1] for program in (HTTP_SERVER, GO))
+    report.row(f"Requests lost in {peer_restarts} restarts: no store, pauses up to 100 ms", ours,
+               f"Go: {go}")
 
 
 def restart(options):
