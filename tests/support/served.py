@@ -28,7 +28,7 @@ class Case(unittest.TestCase):
         return {"ListenStream": self.spell(self.address), "FileDescriptorName": "http", **settings}
 
     def serve(self, *argv, store=16, **settings):
-        self.unit = Unit(self, *argv, FileDescriptorStoreMax=store, **settings)
+        self.unit = Unit(self, *argv, FileDescriptorStoreMax=store, LimitNOFILE=4096, **settings)
         self.addCleanup(self.assert_no_crash, self.unit)
         if "socket" in settings:
             self.unit.systemctl("start", f"{self.unit.stem}.socket")

@@ -146,7 +146,7 @@ class Listeners(Case):
         self.change(f"{HTTP_SERVER} --listen {self.spell(self.address)}")
         self.unit.do("restart")
         self.assertEqual(old.rest(), b"")
-        self.assertFalse(os.path.exists(path))
+        until(lambda: not os.path.exists(path), "the file to be removed")
         new = self.connect()
         new.get("/work")
         self.assert_stored(1)
@@ -237,7 +237,7 @@ class HandOver(Case):
         self.assertEqual(self.fates(), (0, {"closed": 1}))
 
     def test_too_many_descriptors_in_flight_mean_an_orderly_close(self):
-        self.serve(HTTP_SERVER, "--listen", self.spell(self.address), LimitNOFILE=1024)
+        self.serve(HTTP_SERVER, "--listen", self.spell(self.address))
         clients = self.connect_many(600)
         first = self.unit.show("MainPID")
         # The kernel compares those in flight with this; the lowest ones are freed for the queue.

@@ -100,6 +100,9 @@ test_a_full_queue_refuses (Fixture *fixture, gconstpointer data)
   const GwHandoverItem item = { fixture->ends[0], "http", "", none };
   guint n_sent = 1;
 
+  /* A small one, since all of a user's processes share a limit on descriptors in flight. */
+  g_assert_no_errno (
+      setsockopt (fixture->writer, SOL_SOCKET, SO_SNDBUF, &(int){ 1 }, sizeof (int)));
   while (gw_handover_send (fixture->writer, &item, 1))
     n_sent++;
   g_assert_cmpuint (gw_handover_receive (fixture->reader, take_unnamed, log), ==, n_sent);
