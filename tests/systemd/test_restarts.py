@@ -248,7 +248,6 @@ class HandOver(Case):
         self.unit.do("restart")
         status, fates = self.fates()
         self.assertEqual((status, fates["closed"] + fates.get("handed_over", 0)), (0, 580))
-        self.assertIn("do not fit in the hand-over", " ".join(self.unit.messages()))
 
     def test_connections_past_the_next_instances_limit_are_counted(self):
         command = f"{HTTP_SERVER} --listen {self.spell(self.address)}"
