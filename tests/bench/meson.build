@@ -5,11 +5,12 @@ endif
 executable('calls', 'calls.c', dependencies: gracewell_dep)
 executable('service', 'service.c', dependencies: gracewell_dep)
 
-# These load the same libraries as the service does, whether they call them or not.
+# These load the same libraries as the service does, and search the same folders for them.
 foreach name : ['floor', 'hand-written']
   executable(name, 'peers' / name + '.c',
     dependencies: [gio_unix_dep, systemd_dep],
     override_options: 'b_asneeded=false',
+    build_rpath: meson.project_build_root() / 'src',
   )
 endforeach
 

@@ -10,6 +10,7 @@ endforeach
 if json_dep.found()
   test('audit', python, args: files('test_audit.py'), suite: 'systemd', kwargs: tap)
   test('run', python, args: files('test_run.py'), suite: 'systemd', kwargs: tap)
+  test('demo', python, args: files('test_demo.py'), suite: 'systemd', kwargs: tap)
 endif
 
 test('bus', python, args: files('test_bus.py'), suite: 'systemd', kwargs: tap)
