@@ -15,6 +15,7 @@ from pathlib import Path
 
 import harness
 from harness import BUILD, PATIENCE
+from manager import until
 from process import Process
 
 RUN = [BUILD / "src/cli/gracewell", "run"]
@@ -237,6 +238,19 @@ print(address); input(); say(b"STATUS=loading\\x1b"); input(); say(b"READY=1"); 
     def test_ready_just_before_the_exit_counts(self):
         run = self.start("--notify", *python(self.SPEAKER + 'say(b"READY=1"); os._exit(0)'))
         self.assertEqual((run.wait(), run.states()), (0, ["READY", "STOPPING"]))
+
+    def test_a_failure_just_after_ready_is_no_failed_start(self):
+        run = self.start("--notify", "--after-stop", "printenv GRACEWELL_REASON",
+                         *python(self.SPEAKER + """
+print(os.getpid()); input(); say(b"READY=1"); os._exit(7)"""))
+        program = Path("/proc", run.out.wait_for(""))
+        run.err.wait_for("'notification' began")
+        run.signal(signal.SIGSTOP)
+        run.tell()
+        until(lambda: not program.exists(), "the program to end")
+        run.signal(signal.SIGCONT)
+        self.assertEqual((run.wait(), run.out.all()[1:], run.states()),
+                         (7, ["error"], ["READY", "STOPPING"]))
 
     def test_a_script_can_use_systemd_notify(self):
         self.stop(self.up("--notify", script=f"systemd-notify --ready && {UP}"))

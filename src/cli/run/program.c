@@ -80,12 +80,29 @@ succeed (GracewellWork *work, gpointer data, GError **error)
   return TRUE;
 }
 
+static void
+fail_once_started (GracewellLifecycle *lifecycle, GParamSpec *phase, gpointer failure)
+{
+  if (gracewell_lifecycle_get_phase (lifecycle) == GRACEWELL_PHASE_STARTING)
+    return;
+
+  gracewell_lifecycle_fail (lifecycle, failure);
+  g_signal_handlers_disconnect_by_data (lifecycle, failure);
+}
+
+static void
+free_failure (gpointer failure, GClosure *closure)
+{
+  g_error_free (failure);
+}
+
 /* The program has ended before it was told to. @error is how, or NULL if it exited with 0. */
 static void
 take_own_end (GwWrapper *self, const GError *error)
 {
   const char *name = self->options->program.text;
-  gboolean stopping = gracewell_lifecycle_get_phase (self->lifecycle) >= GRACEWELL_PHASE_STOPPING;
+  GracewellPhase phase = gracewell_lifecycle_get_phase (self->lifecycle);
+  gboolean stopping = phase >= GRACEWELL_PHASE_STOPPING;
   gboolean too_soon = self->n_unready > 0 && !stopping;
   g_autoptr (GError) failure = NULL;
 
@@ -97,8 +114,12 @@ take_own_end (GwWrapper *self, const GError *error)
         g_error_new (GRACEWELL_ERROR, GRACEWELL_ERROR_FAILED,
                      "%s: Exited before it was ready; it has to stay in the foreground", name);
 
-  /* A job that ends at once gives the stop its reason, `finished`. */
-  if (failure != NULL)
+  /* The end of a program that was ready can overtake READY, and is still no failed start. A job
+   * that ends at once gives the stop its reason, `finished`. */
+  if (failure != NULL && !too_soon && phase == GRACEWELL_PHASE_STARTING)
+    g_signal_connect_data (self->lifecycle, "notify::phase", G_CALLBACK (fail_once_started),
+                           g_steal_pointer (&failure), free_failure, 0);
+  else if (failure != NULL)
     gracewell_lifecycle_fail (self->lifecycle, failure);
   else if (!stopping)
     gracewell_lifecycle_on (self->lifecycle, GRACEWELL_STAGE_JOB, name, succeed, NULL, NULL);
