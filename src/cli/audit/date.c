@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 
-/* The dates of --since and --until, as systemd.time(7) spells them, and as the table prints them. */
+/* The dates of --since and --until, as systemd.time(7) spells them, and as the table and date(1)
+ * print them. */
 
 #include "date.h"
 
 #include <gracewell.h>
+#include <locale.h>
 #include <string.h>
 #include <time.h>
 
@@ -53,6 +55,21 @@ parse_relative (const char *text, gint64 now, gint64 *usec)
   return ends_with (text, " left") && add_span (now, 1, text, length - 5, usec);
 }
 
+/* Names are English in any locale: in a Spanish one, the table's "Mar" would be a Tuesday. Returns
+ * the end of what fits @format, or NULL if nothing does or that is amid a number or word. */
+static const char *
+read_format (const char *text, const char *format, struct tm *tm)
+{
+  locale_t posix = newlocale (LC_ALL_MASK, "C", NULL);
+  const char *end = strptime_l (text, format, tm, posix);
+
+  freelocale (posix);
+  if (end == NULL || g_ascii_isdigit (*end) ||
+      (g_ascii_isalpha (*end) && g_ascii_isalpha (end[-1])))
+    return NULL;
+  return end;
+}
+
 /* Reads the first of @formats that fits, and moves *@text past it and the spaces that follow. */
 static gboolean
 take (const char **text, const char *const *formats, struct tm *tm)
@@ -60,9 +77,10 @@ take (const char **text, const char *const *formats, struct tm *tm)
   for (; *formats != NULL; formats++)
     {
       struct tm attempt = *tm;
-      const char *end = strptime (*text, *formats, &attempt);
+      const char *end = read_format (*text, *formats, &attempt);
 
-      if (end != NULL && !g_ascii_isdigit (*end))
+      /* To strptime(), 01/02/24 is a day of the year 1. */
+      if (end != NULL && attempt.tm_year >= -1)
         {
           *tm = attempt;
           *text = end + strspn (end, " \t,");
@@ -83,6 +101,13 @@ typedef struct
   int microseconds;
 } Written;
 
+/* The year of a day that was given by the name of its month. */
+static gboolean
+take_year (const char **text, Written *date)
+{
+  return date->tm.tm_mon >= 0 && date->tm.tm_year == -1 && TAKE (text, &date->tm, "%Y");
+}
+
 static gboolean
 take_day (const char **text, Written *date)
 {
@@ -98,9 +123,10 @@ take_day (const char **text, Written *date)
 
   if (TAKE (text, &date->tm, "%a"))
     date->weekday = date->tm.tm_wday;
-  if (!TAKE (text, &date->tm, "%y-%m-%d", "%Y-%m-%d", "%b %d"))
+  if (!TAKE (text, &date->tm, "%y-%m-%d", "%Y-%m-%d", "%Y/%m/%d", "%b %d", "%d %b"))
     return FALSE;
 
+  take_year (text, date);
   *text += g_ascii_toupper (**text) == 'T' && g_ascii_isdigit ((*text)[1]);
   return TRUE;
 }
@@ -108,6 +134,8 @@ take_day (const char **text, Written *date)
 static gboolean
 take_time (const char **text, Written *date)
 {
+  if (TAKE (text, &date->tm, "%I:%M:%S %p", "%I:%M %p", "%I %p"))
+    return TRUE;
   if (!TAKE (text, &date->tm, "%H:%M:%S"))
     return TAKE (text, &date->tm, "%H:%M");
 
@@ -117,17 +145,38 @@ take_time (const char **text, Written *date)
   return TRUE;
 }
 
+/* The local zone's name in any season, such as CEST, stands for that season's offset. */
 static GTimeZone *
-find_zone (const char *name, GDateTime *now)
+find_season (const char *name, GDateTime *now)
 {
-  name += strspn (name, " \t");
-  if (*name == '\0' || g_ascii_strcasecmp (name, g_date_time_get_timezone_abbreviation (now)) == 0)
+  for (int months = 0; months < 12; months += 3)
+    {
+      g_autoptr (GDateTime) then = g_date_time_add_months (now, -months);
+
+      if (g_ascii_strcasecmp (name, g_date_time_get_timezone_abbreviation (then)) == 0)
+        return g_time_zone_new_offset (g_date_time_get_utc_offset (then) / G_TIME_SPAN_SECOND);
+    }
+  return NULL;
+}
+
+static GTimeZone *
+find_zone (char *name, GDateTime *now)
+{
+  GTimeZone *season = find_season (g_strstrip (name), now);
+
+  if (season != NULL)
+    return season;
+  if (*name == '\0')
     return g_time_zone_ref (g_date_time_get_timezone (now));
-  if (g_ascii_strcasecmp (name, "UTC") == 0 || g_ascii_strcasecmp (name, "Z") == 0)
+  if (g_regex_match_simple ("^(UTC|GMT|Z)$", name, G_REGEX_RAW | G_REGEX_CASELESS, 0))
     return g_time_zone_new_utc ();
 
+  for (char *next = g_ascii_islower (*name) ? name : NULL; next != NULL && *next != '\0'; next++)
+    if (next == name || next[-1] == '/' || next[-1] == '_')
+      *next = g_ascii_toupper (*next);
+
   /* GLib would also take a path, or a POSIX rule, which almost any word is. */
-  if (!g_regex_match_simple ("^([-+]\\d\\d(:?\\d\\d)?|[A-Z]\\w+(/[-+\\w]+)+|GMT|[CEMW]ET)$", name,
+  if (!g_regex_match_simple ("^([-+]\\d\\d(:?\\d\\d)?|[A-Z]\\w+(/[-+\\w]+)+|[CEMW]ET)$", name,
                              G_REGEX_RAW, 0))
     return NULL;
   return g_time_zone_new_identifier (name);
@@ -154,6 +203,17 @@ resolve (const Written *date, GTimeZone *zone, GDateTime *now)
   return g_date_time_new (zone, year, month, day_of_month, tm->tm_hour, tm->tm_min, tm->tm_sec);
 }
 
+/* Returns what is left of @text once a year at its end, where date(1) puts it, has been taken. */
+static char *
+take_last_year (const char *text, Written *date)
+{
+  const char *space = strrchr (text, ' ');
+  const char *year = space ?: text;
+
+  return take_year (&year, date) && *year == '\0' ? g_strndup (text, (space ?: text) - text)
+                                                  : g_strdup (text);
+}
+
 /* Returns what is wrong with @text, or NULL. */
 static const char *
 parse_absolute (const char *text, GDateTime *now, gint64 *usec)
@@ -164,7 +224,8 @@ parse_absolute (const char *text, GDateTime *now, gint64 *usec)
   if (!take_time (&text, &date) && !has_day)
     return "write it as 2027-01-31 18:30, 18:30, yesterday, -2h, '2 hours ago' or @SECONDS";
 
-  g_autoptr (GTimeZone) zone = find_zone (text, now);
+  g_autofree char *rest = take_last_year (text, &date);
+  g_autoptr (GTimeZone) zone = find_zone (rest, now);
 
   if (zone == NULL)
     return "it ends in neither a time, such as 18:30, nor a zone, such as UTC or Europe/Berlin";
