@@ -188,6 +188,17 @@ class Selection(Case):
             with self.subTest(words):
                 self.assertEqual(list(map(len, self.column("hooks", *words))), [1] * count)
 
+    def test_names_as_users_type_them(self):
+        for name in ("NetworkManager", "db@a", "db@b", "web", "Web"):
+            self.service(name).whole()
+        for words, names in (("networkmanager", ["NetworkManager"]), ("web.SERVICE", ["web"]),
+                             ("network* Web", ["NetworkManager", "Web"]), ("-n1 DB@a", ["db@a"]),
+                             ("web.*", ["web"]), ("db@", ["db@a", "db@b"]),
+                             ("db@.service", ["db@a", "db@b"])):
+            with self.subTest(words):
+                self.assertEqual(self.column("unit", *words.split()),
+                                 [f"{name}.service" for name in names])
+
     def test_boots(self):
         boots = []
         for name in "abc":

@@ -121,6 +121,7 @@ class Status(Printing):
         self.assertIn(message, result.stderr)
 
     def test_check(self):
+        self.service("gone").whole()
         self.service("good").whole()
         self.service("good").start()
         self.service("bad").start().end("exit-code")
@@ -129,6 +130,10 @@ class Status(Printing):
         self.assert_exit(self.audit("--check", "bad", "good"), 1, "not clean: 1 of 2")
         self.assert_exit(self.audit("--check", "lost"), 1, "not clean")
         self.assert_exit(self.audit("--check", "typo"), 2, "found no runs of typo.service")
+        self.assert_exit(self.audit("--check", "good", "typo"), 2, "found no runs of typo.service")
+        self.assert_exit(self.audit("--check", "bad", "typo"), 1, "found no runs of typo.service")
+        self.assert_exit(self.audit("--check", "-n1", "good", "gone"), 0, "")
+        self.assert_exit(self.audit("--check", "-n0"), 2, "found no runs")
         self.assert_exit(self.audit("typo"), 0, "found no runs")
         self.assertEqual(self.audit("--check", "--quiet").stdout, "")
 
@@ -169,7 +174,8 @@ class Status(Printing):
 
     def test_bad_options(self):
         for words, message in (
-                ("--bogus", "--bogus"), ("--since", "requires an argument"),
+                ("--bogus", "--bogus"), ("--since", "'--since' needs a value"),
+                ("--\x1b[2J", r"'--\x1b[2J' is not an option"), ("--json -xr", "'-x' is not"),
                 ("--since soon", "'soon' is not a date"), ("-n -1", "not a number"),
                 ("--boot=x", "not a boot"), ("--uid=no-such", "not a user"),
                 ("a.socket", "not a service"), ("a/b", "not the name of a unit"),

@@ -77,6 +77,16 @@ class Ends:
         self.expect(self.kill(self.plain(), signal.SIGKILL), verdict="killed", trigger="outside")
         self.expect(self.kill(self.plain(), signal.SIGSEGV), verdict="crashed", culprit="SIGSEGV")
 
+    def test_the_death_of_a_program_under_gracewell_run(self):
+        for script, verdict, trigger in (("kill -SEGV $$", "crashed", "self"),
+                                         ("kill -KILL $$", "killed", "outside"),
+                                         ("exit 139", "failed", "self")):
+            unit = self.start(journals.GRACEWELL, "run", "sh", "-c", script, KillMode="mixed")
+            self.expect(unit, verdict=verdict, trigger=trigger)
+        unit = self.start(journals.GRACEWELL, "run", "--notify", "--kill-timeout=50ms",
+                          "sh", "-c", IGNORE_TERM, KillMode="mixed")
+        self.expect(unit.do("stop"), verdict="timeout", trigger="stop")
+
     def test_the_managers_timeout(self):
         unit = self.start("sh", "-c", IGNORE_TERM, NotifyAccess="all", TimeoutStopSec="100ms")
         found = self.expect(unit.do("stop"), verdict="timeout", culprit="SIGKILL")

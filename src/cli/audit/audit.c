@@ -103,13 +103,13 @@ print (const GwOptions *options, GPtrArray *runs)
 }
 
 static gboolean
-concerns (const GwOptions *options, const char *unit)
+concerns (const GwOptions *options, GPtrArray *patterns, const char *unit)
 {
   g_autofree char *manager = g_strdup_printf ("user@%" G_GINT64_FORMAT ".service", options->uid);
 
   if (options->user)
     return g_pattern_match_simple (options->uid != GW_NONE ? manager : "user@*.service", unit);
-  return options->units->len == 0 || gw_patterns_match (options->units, unit);
+  return patterns->len == 0 || gw_patterns_match (patterns, unit);
 }
 
 static gboolean
@@ -132,7 +132,8 @@ report_suppressed (const GwOptions *options, const GwAnswer *answer)
       char *unit = (char *) record->key.unit;
 
       if (record->kind == GW_KIND_SUPPRESSED && record->realtime >= answer->since &&
-          record->realtime - GW_RATE_LIMIT_INTERVAL <= options->until && concerns (options, unit))
+          record->realtime - GW_RATE_LIMIT_INTERVAL <= options->until &&
+          concerns (options, answer->patterns, unit))
         g_tree_insert (counts, unit,
                        GSIZE_TO_POINTER (GPOINTER_TO_SIZE (g_tree_lookup (counts, unit)) +
                                          gw_record_count_dropped (record)));
@@ -141,13 +142,13 @@ report_suppressed (const GwOptions *options, const GwAnswer *answer)
 }
 
 static void
-report_no_runs (const GwOptions *options)
+report_no_runs (const GwOptions *options, GPtrArray *names)
 {
   g_autoptr (GString) units = g_string_new (NULL);
   gboolean narrowed = options->one_boot || options->since > 0 || options->until < G_MAXINT64;
 
-  for (guint i = 0; i < options->units->len; i++)
-    g_string_append_printf (units, "%s%s", i == 0 ? "" : " or ", (char *) options->units->pdata[i]);
+  for (guint i = 0; i < names->len; i++)
+    g_string_append_printf (units, "%s%s", i == 0 ? "" : " or ", (char *) names->pdata[i]);
   gw_complain ("found no runs of %s%s%s (%s)", units->len > 0 ? units->str : "any service",
                options->invocation != NULL ? " with that ID" : "", narrowed ? " in that time" : "",
                !options->user            ? "for user services, add --user"
@@ -156,7 +157,7 @@ report_no_runs (const GwOptions *options)
 }
 
 static int
-check (GPtrArray *runs)
+check (GPtrArray *runs, gboolean found_all)
 {
   guint ended = 0, clean = 0;
 
@@ -166,7 +167,7 @@ check (GPtrArray *runs)
       clean += ((GwRun *) runs->pdata[i])->verdict == GW_VERDICT_CLEAN;
     }
   if (clean == ended)
-    return EXIT_SUCCESS;
+    return found_all ? EXIT_SUCCESS : EXIT_NO_TELLING;
 
   gw_complain ("not clean: %u of %u that ended", ended - clean, ended);
   return EXIT_NOT_CLEAN;
@@ -178,16 +179,17 @@ audit (GwJournal *journal, const GwOptions *options)
   g_autoptr (GwAnswer) answer = gw_query (journal, options);
   gboolean written = answer->runs->len == 0 || options->quiet || print (options, answer->runs);
   gboolean whole = gw_journal_report_problems (journal, options);
+  gboolean found_all = answer->runs->len > 0 && answer->unmatched->len == 0;
 
   report_suppressed (options, answer);
-  if (answer->runs->len == 0 && options->count != 0)
-    report_no_runs (options);
+  if (!found_all && (options->count != 0 || options->check))
+    report_no_runs (options, answer->unmatched);
 
   if (!written || (!whole && answer->runs->len == 0))
     return EXIT_NO_TELLING;
   if (!options->check)
     return EXIT_SUCCESS;
-  return whole && answer->runs->len > 0 ? check (answer->runs) : EXIT_NO_TELLING;
+  return whole ? check (answer->runs, found_all) : EXIT_NO_TELLING;
 }
 
 /* Says why there is nothing to read, if so. */

@@ -59,7 +59,7 @@ enum
   OPTION_VERSION,
 };
 
-static const char short_options[] = "-u:b::S:U:n::D:dIsrqh";
+static const char short_options[] = "-:u:b::S:U:n::D:dIsrqh";
 static const struct option long_options[] = {
   { "unit", required_argument, NULL, 'u' },
   { "user", no_argument, NULL, OPTION_USER },
@@ -123,8 +123,15 @@ add_unit (GwOptions *self, const char *value)
   if (matches ("\\.(socket|target|device|(auto)?mount|swap|timer|path|slice|scope)$", name))
     return refuse (name, "is not a service, and only services have runs");
 
-  g_ptr_array_add (self->units,
-                   g_strconcat (name, g_str_has_suffix (name, ".service") ? "" : ".service", NULL));
+  if (matches ("\\.service$", name))
+    *strrchr (name, '.') = '\0';
+
+  /* A template has no runs but those of its instances, and the star of web.* is the suffix. */
+  const char *suffix = g_str_has_suffix (name, "@")    ? "*.service"
+                       : g_str_has_suffix (name, ".*") ? ""
+                                                       : ".service";
+
+  g_ptr_array_add (self->units, g_strconcat (name, suffix, NULL));
   return TRUE;
 }
 
@@ -174,7 +181,7 @@ set_uid (GwOptions *self)
   const struct passwd *account;
 
   self->user = TRUE;
-  if (g_str_equal (optarg, "all"))
+  if (g_ascii_strcasecmp (g_strstrip (optarg), "all") == 0)
     self->uid = GW_NONE;
   else if (g_ascii_string_to_signed (optarg, 10, 0, G_MAXUINT32, &self->uid, NULL))
     return TRUE;
@@ -210,8 +217,20 @@ set_view (GwOptions *self, GwView view)
   return TRUE;
 }
 
+/* getopt_long() would say this itself, but with whatever control characters the word has. */
 static gboolean
-set_option (GwOptions *self, int option, char **argv)
+refuse_option (int option, const char *word)
+{
+  const char letter[] = { '-', (char) optopt, '\0' };
+  gboolean is_short = optopt != 0 && !g_str_has_prefix (word, "--");
+
+  return refuse (is_short ? letter : word,
+                 option == ':' ? "needs a value"
+                               : "is not an option; 'gracewell audit --help' lists them");
+}
+
+static gboolean
+set_option (GwOptions *self, int option, char **argv, int word)
 {
   switch (option)
     {
@@ -260,8 +279,7 @@ set_option (GwOptions *self, int option, char **argv)
     case OPTION_NO_PAGER:
       return TRUE;
     default:
-      gw_complain ("'gracewell audit --help' lists the options");
-      return FALSE;
+      return refuse_option (option, argv[word]);
     }
 }
 
@@ -297,16 +315,16 @@ gw_options_parse (GwOptions *self, int argc, char **argv, int *status)
                        .until = G_MAXINT64,
                        .count = GW_NONE };
   *status = GW_EXIT_USAGE;
-  argv[0] = (char *) g_get_prgname ();
 
-  while ((option = getopt_long (argc, argv, short_options, long_options, NULL)) != -1)
+  for (int word = optind;
+       (option = getopt_long (argc, argv, short_options, long_options, NULL)) != -1; word = optind)
     if (option == 'h' || option == OPTION_VERSION)
       {
         g_print ("%s", option == 'h' ? help : "gracewell " GW_VERSION "\n");
         *status = EXIT_SUCCESS;
         return FALSE;
       }
-    else if (!set_option (self, option, argv))
+    else if (!set_option (self, option, argv, word))
       return FALSE;
 
   return finish (self, argv + optind);

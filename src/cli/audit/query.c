@@ -11,6 +11,8 @@
 #include "circumstances.h"
 #include "scan.h"
 
+#include <fnmatch.h>
+
 /* How far a run's records can stray past the manager's first and last. */
 #define MARGIN G_TIME_SPAN_SECOND
 /* The longest that a shutdown takes before it is forced. */
@@ -22,6 +24,7 @@ typedef struct
   GwJournal *journal;
   const GwOptions *options;
   GHashTable *namespace_units; /* (nullable) */
+  GPtrArray *patterns;         /* One for each of the options' units. */
 } Query;
 
 static gboolean
@@ -39,7 +42,7 @@ is_of_wanted_unit (const Query *self, const GwRun *run)
   if (options->invocation != NULL &&
       !g_pattern_match_simple (options->invocation, SD_ID128_TO_STRING (run->key.invocation)))
     return FALSE;
-  return options->units->len == 0 || gw_patterns_match (options->units, run->key.unit);
+  return self->patterns->len == 0 || gw_patterns_match (self->patterns, run->key.unit);
 }
 
 /* A run that has gone since the scan may also have left records behind it. */
@@ -128,13 +131,32 @@ pick (const Query *self, const GwScan *scan, GPtrArray *runs)
   return picked;
 }
 
+static gboolean
+is_run_of (gconstpointer run, gconstpointer pattern)
+{
+  return fnmatch (pattern, ((const GwRun *) run)->key.unit, FNM_NOESCAPE) == 0;
+}
+
+/* Once a count is reached, the runs of any other unit may simply be older. */
+static GPtrArray *
+list_unmatched (const Query *self, GPtrArray *runs)
+{
+  GPtrArray *unmatched = g_ptr_array_new ();
+  gboolean has_all = self->options->count == GW_NONE || runs->len < self->options->count;
+
+  for (guint i = 0; has_all && i < self->patterns->len; i++)
+    if (!g_ptr_array_find_with_equal_func (runs, self->patterns->pdata[i], is_run_of, NULL))
+      g_ptr_array_add (unmatched, self->options->units->pdata[i]);
+  return unmatched;
+}
+
 static GwAnswer *
 attempt (const Query *self, gint64 limit)
 {
   const GwOptions *options = self->options;
   GPtrArray *segments = self->journal->segments;
   g_autoptr (GPtrArray) ids = g_ptr_array_new ();
-  GwScan scan = { options->user,  options->units->len > 0 ? options->units : NULL,
+  GwScan scan = { options->user,  self->patterns->len > 0 ? self->patterns : NULL,
                   FALSE,          options->since,
                   options->until, limit };
   GwAnswer *answer = g_new (GwAnswer, 1);
@@ -146,6 +168,7 @@ attempt (const Query *self, gint64 limit)
       scan.by_invocation = TRUE;
     }
 
+  answer->patterns = g_ptr_array_ref (self->patterns);
   answer->records = g_ptr_array_new_with_free_func (g_free);
   gw_scan_runs (&scan, segments, answer->records);
   answer->since = scan.since;
@@ -155,32 +178,72 @@ attempt (const Query *self, gint64 limit)
   gw_scan_boots (MAX (scan.since - LONGEST_SHUTDOWN, 0), segments, answer->records);
   gw_runs_judge (answer->joined, answer->records, segments, gw_journal_is_damaged (self->journal));
   answer->runs = pick (self, &scan, answer->joined);
+  answer->unmatched = list_unmatched (self, answer->runs);
   return answer;
 }
 
-GwAnswer *
-gw_query (GwJournal *journal, const GwOptions *options)
+static GwAnswer *
+search (const Query *self)
 {
-  gboolean narrow = options->namespace != NULL && strchr ("+*", *options->namespace) == NULL;
-  g_autoptr (GHashTable) namespace_units =
-      narrow ? gw_journal_list_namespace_units (journal) : NULL;
-  Query query = { journal, options, namespace_units };
+  const GwOptions *options = self->options;
   gint64 limit = options->count == GW_NONE ? GW_NONE : (options->count + 1) * RECORDS_PER_RUN;
-  GwAnswer *answer = attempt (&query, limit);
+  GwAnswer *answer = attempt (self, limit);
 
   while (answer->runs->len < options->count && answer->since > options->since)
     {
       gw_answer_free (answer);
-      answer = attempt (&query, limit *= 4);
+      answer = attempt (self, limit *= 4);
     }
   if (options->count != GW_NONE && answer->runs->len > options->count)
     g_ptr_array_remove_range (answer->runs, 0, answer->runs->len - options->count);
   return answer;
 }
 
+/* Returns a glob for @name in any case. Within brackets, more of them would change its meaning. */
+static char *
+in_any_case (const char *name)
+{
+  GString *glob = g_string_new (NULL);
+
+  for (const char *next = name; *next != '\0'; next++)
+    if (g_ascii_isalpha (*next) && strchr (name, '[') == NULL)
+      g_string_append_printf (glob, "[%c%c]", g_ascii_tolower (*next), g_ascii_toupper (*next));
+    else
+      g_string_append_c (glob, *next);
+  return g_string_free (glob, FALSE);
+}
+
+/* A name that finds no runs as it is written is looked for in any case, which costs more. */
+GwAnswer *
+gw_query (GwJournal *journal, const GwOptions *options)
+{
+  gboolean narrow = options->namespace != NULL && strchr ("+*", *options->namespace) == NULL;
+  g_autoptr (GHashTable) namespace_units =
+      narrow ? gw_journal_list_namespace_units (journal) : NULL;
+  g_autoptr (GwAnswer) exact =
+      search (&(Query){ journal, options, namespace_units, options->units });
+  g_autoptr (GPtrArray) patterns = g_ptr_array_new_with_free_func (g_free);
+
+  if (exact->unmatched->len == 0)
+    return g_steal_pointer (&exact);
+
+  for (guint i = 0; i < options->units->len; i++)
+    {
+      const char *name = options->units->pdata[i];
+
+      g_ptr_array_add (patterns, g_ptr_array_find (exact->unmatched, name, NULL)
+                                     ? in_any_case (name)
+                                     : g_strdup (name));
+    }
+  g_clear_pointer (&exact, gw_answer_free);
+  return search (&(Query){ journal, options, namespace_units, patterns });
+}
+
 void
 gw_answer_free (GwAnswer *self)
 {
+  g_ptr_array_unref (self->unmatched);
+  g_ptr_array_unref (self->patterns);
   g_ptr_array_unref (self->runs);
   g_ptr_array_unref (self->joined);
   g_ptr_array_unref (self->records);

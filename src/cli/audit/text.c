@@ -41,8 +41,9 @@ gw_printable_append (GString *string, const char *text, gsize length, gsize max_
 }
 
 char *
-gw_printable (const char *text)
+gw_printable_vprintf (const char *format, va_list arguments)
 {
+  g_autofree char *text = g_strdup_vprintf (format, arguments);
   GString *string = g_string_new (NULL);
 
   gw_printable_append (string, text, strlen (text), 4096);
@@ -56,10 +57,8 @@ gw_complain (const char *format, ...)
   va_list arguments;
 
   va_start (arguments, format);
-  g_autofree char *message = g_strdup_vprintf (format, arguments);
+  g_autofree char *line = gw_printable_vprintf (format, arguments);
   va_end (arguments);
-
-  g_autofree char *line = gw_printable (message);
 
   g_printerr ("gracewell audit: %s\n", line);
 }

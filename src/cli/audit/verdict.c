@@ -29,11 +29,25 @@ fatal_signal (const GwRun *self)
   return status > 0 && status < NSIG ? status : 0;
 }
 
-static GwVerdict
-judge_death (const GwRun *self)
+/* Returns the signal that ended the program under `gracewell run`, or 0. The manager sees only the
+ * wrapper, which exits as a shell would and names the signal in its error. */
+static int
+wrapped_signal (const GwRun *self)
 {
-  int number = fatal_signal (self);
+  gint64 number = gw_record_number (self->exit, GW_FIELD_STATUS) - 128;
+  const char *name = number > 0 && number < NSIG ? sigabbrev_np (number) : NULL;
 
+  if (name == NULL)
+    return 0;
+
+  g_autofree char *words = g_strconcat ("Killed by SIG", name, NULL);
+
+  return strstr (gw_record_text (self->exit, GW_FIELD_ERROR) ?: "", words) != NULL ? number : 0;
+}
+
+static GwVerdict
+judge_death (const GwRun *self, int number)
+{
   if (number == SIGKILL && self->out_of_memory != NULL)
     return GW_VERDICT_OOM;
   if (number == SIGSEGV || number == SIGABRT || number == SIGBUS || number == SIGFPE ||
@@ -57,11 +71,13 @@ find_fault (const GwRun *self)
     return GW_VERDICT_TIMEOUT;
   if (g_str_equal (result, "signal") || g_str_equal (result, "core-dump") ||
       (self->result == NULL && fatal_signal (self) != 0))
-    return judge_death (self);
+    return judge_death (self, fatal_signal (self));
   if (gw_record_is (self->exit, GW_FIELD_OUTCOME, "timeout"))
     return GW_VERDICT_TIMEOUT;
   if (gw_record_is (self->exit, GW_FIELD_OUTCOME, "forced"))
     return GW_VERDICT_FORCED;
+  if (wrapped_signal (self) != 0)
+    return judge_death (self, wrapped_signal (self));
   if (!g_str_equal (result, "success") || gw_record_is (self->exit, GW_FIELD_OUTCOME, "failed") ||
       (self->result == NULL && self->process_exit != NULL))
     return GW_VERDICT_FAILED;
@@ -129,7 +145,7 @@ find_trigger (const GwRun *self, const GwCircumstances *circumstances)
     return circumstances->shutdown                                      ? "shutdown"
            : gw_record_is (self->stopped, GW_FIELD_JOB_TYPE, "restart") ? "restart"
                                                                         : "stop";
-  if (self->cause != NULL)
+  if (self->cause != NULL && !(sender == GW_NONE && wrapped_signal (self) != 0))
     return (sender != GW_NONE ? sender != self->cause->pid
                               : gw_record_is (self->cause, GW_FIELD_REASON, "signal"))
                ? "outside"

@@ -65,10 +65,8 @@ gw_warn (const char *format, ...)
   va_list args;
 
   va_start (args, format);
-  g_autofree char *text = g_strdup_vprintf (format, args);
+  g_autofree char *line = gw_printable_vprintf (format, args);
   va_end (args);
-
-  g_autofree char *line = gw_printable (text);
 
   g_printerr ("%s%s\n",
               g_log_writer_is_journald (STDERR_FILENO) ? SD_WARNING : "gracewell: ", line);
