@@ -39,6 +39,8 @@ GRACEWELL_API GracewellHook *gracewell_lifecycle_on_stop (GracewellLifecycle *se
                                                           GDestroyNotify destroy);
 GRACEWELL_API GracewellWork *
 gracewell_lifecycle_hold (GracewellLifecycle *self, const char *name, GError **error);
+GRACEWELL_API void gracewell_lifecycle_inhibit_idle (GracewellLifecycle *self);
+GRACEWELL_API void gracewell_lifecycle_uninhibit_idle (GracewellLifecycle *self);
 
 /* Asking for the stop */
 GRACEWELL_API void gracewell_lifecycle_stop (GracewellLifecycle *self, const char *detail);

@@ -11,4 +11,5 @@
 #include "gracewell-subprocess.h"
 #include "gracewell-time-span.h"
 #include "gracewell-types.h"
+#include "gracewell-version.h"
 #include "gracewell-work.h"

@@ -19,5 +19,12 @@ enum_types = gnome.mkenums_simple('gracewell-enum-types',
   install_dir: get_option('includedir') / header_subdir,
 )
 
+version = meson.project_version().split('.')
+public_headers += configure_file(
+  input: 'gracewell-version.h.in',
+  output: 'gracewell-version.h',
+  configuration: {'major': version[0], 'minor': version[1]},
+)
+
 install_headers(public_headers, 'gracewell.h', subdir: header_subdir)
 public_inc = include_directories('.')

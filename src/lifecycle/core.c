@@ -85,6 +85,7 @@ gw_core_new (gboolean embedded)
 
   self->ref_count = 1;
   self->pid = getpid ();
+  gw_core_claim_context (self);
   self->timer_fd = gw_fd_above_stdio (timerfd_create (CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
   self->timer_at = self->cancels_at = GRACEWELL_FOREVER;
   pthread_mutex_init (&self->lock, NULL);

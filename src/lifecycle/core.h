@@ -11,7 +11,8 @@
  * the GracewellLifecycle, whose end is for the program to decide. */
 struct _GwCore
 {
-  int ref_count; /* atomic */
+  int ref_count;            /* atomic */
+  pthread_t context_thread; /* atomic; the last thread known to drive the lifecycle's context */
 
   /* Constant. */
   gboolean embedded;
@@ -43,5 +44,17 @@ void gw_core_unlock (GwCore *self);
 void gw_core_unlock_as (GwCore *self, GwCaller caller);
 void gw_core_drain (GwCore *self, GwCaller caller);
 void gw_core_cancel_pending (GwCore *self);
+
+static inline void
+gw_core_claim_context (GwCore *self)
+{
+  __atomic_store_n (&self->context_thread, pthread_self (), __ATOMIC_RELAXED);
+}
+
+static inline gboolean
+gw_core_is_on_context (GwCore *self)
+{
+  return pthread_equal (__atomic_load_n (&self->context_thread, __ATOMIC_RELAXED), pthread_self ());
+}
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (GwCore, gw_core_unref)

@@ -133,10 +133,47 @@ gracewell_lifecycle_hold (GracewellLifecycle *self, const char *name, GError **e
 {
   g_return_val_if_fail (self != NULL && name != NULL, NULL);
 
-  pthread_t context_thread = __atomic_load_n (&self->context_thread, __ATOMIC_RELAXED);
+  return gw_work_new (self->core, GW_STAGE_HOLD, name, error);
+}
 
-  return gw_work_new (self->core, GW_STAGE_HOLD, name,
-                      !pthread_equal (context_thread, pthread_self ()), error);
+/**
+ * gracewell_lifecycle_inhibit_idle:
+ * @self: a lifecycle
+ *
+ * Keeps the lifecycle from being idle, as a connected client should, until a matching call to
+ * [method@Gracewell.Lifecycle.uninhibit_idle]. Unlike a hold, this never delays a stop.
+ */
+void
+gracewell_lifecycle_inhibit_idle (GracewellLifecycle *self)
+{
+  g_return_if_fail (GRACEWELL_IS_LIFECYCLE (self));
+
+  gw_core_lock (self->core)->n_busy++;
+  self->n_inhibitions++;
+  gw_core_unlock (self->core);
+}
+
+/**
+ * gracewell_lifecycle_uninhibit_idle:
+ * @self: a lifecycle
+ *
+ * Takes back one call to [method@Gracewell.Lifecycle.inhibit_idle].
+ */
+void
+gracewell_lifecycle_uninhibit_idle (GracewellLifecycle *self)
+{
+  g_return_if_fail (GRACEWELL_IS_LIFECYCLE (self));
+
+  GwMachine *machine = gw_core_lock (self->core);
+  gboolean was_inhibited = self->n_inhibitions > 0;
+
+  if (was_inhibited)
+    {
+      self->n_inhibitions--;
+      gw_machine_unbusy (machine);
+    }
+  gw_core_unlock (self->core);
+  g_return_if_fail (was_inhibited);
 }
 
 /* Releases the data of every hook, which also breaks cycles through a binding's closures. Once

@@ -15,11 +15,10 @@ struct _GracewellLifecycle
   GMainContext *context; /* (owned) */
   guint overridden;      /* a bit for each GracewellTimeout that the environment has set */
 
-  pthread_t context_thread; /* atomic; the last thread known to drive @context */
-
   /* Guarded by the core's lock. */
   GSList *watches; /* (owned) */
   gboolean has_run;
+  guint n_inhibitions;
 
   /* Only touched on @context. */
   GMainLoop *loop;   /* (nullable), while gracewell_lifecycle_run() is driving the context */

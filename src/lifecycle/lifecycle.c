@@ -197,7 +197,6 @@ static void
 gracewell_lifecycle_init (GracewellLifecycle *self)
 {
   self->context = g_main_context_ref_thread_default ();
-  self->context_thread = pthread_self ();
 }
 
 void

@@ -208,7 +208,7 @@ start (GracewellLifecycle *self)
 
   if (first)
     {
-      __atomic_store_n (&self->context_thread, pthread_self (), __ATOMIC_RELAXED);
+      gw_core_claim_context (self->core);
       self->core->runner = new_runner (self);
       if (self->core->notifier.watchdog > 0)
         self->watchdog = new_watchdog (self);
@@ -281,7 +281,7 @@ gracewell_lifecycle_run (GracewellLifecycle *self)
   G_GNUC_UNUSED g_autoptr (GMainContextPusher) pusher = g_main_context_pusher_new (self->context);
 
   start (self);
-  __atomic_store_n (&self->context_thread, pthread_self (), __ATOMIC_RELAXED);
+  gw_core_claim_context (self->core);
   self->loop = loop;
   g_main_loop_run (loop);
   self->loop = NULL;

@@ -160,7 +160,7 @@ gracewell_lifecycle_spawn (GracewellLifecycle *self,
   g_autoptr (GSubprocess) process =
       hold != NULL ? g_subprocess_launcher_spawnv (own, argv, error) : NULL;
   g_autoptr (GracewellWork) work =
-      process != NULL ? gw_work_new (self->core, GRACEWELL_STAGE_JOB, name, FALSE, error) : NULL;
+      process != NULL ? gw_work_new (self->core, GRACEWELL_STAGE_JOB, name, error) : NULL;
 
   if (work == NULL)
     {

@@ -28,8 +28,7 @@ struct _GracewellWork
   char name[]; /* of work that is not a hook's */
 };
 
-GracewellWork *
-gw_work_new (GwCore *core, guint stage, const char *name, gboolean threaded, GError **error);
+GracewellWork *gw_work_new (GwCore *core, guint stage, const char *name, GError **error);
 GracewellWork *gw_work_begin_hook (GwCore *core, GracewellHook *hook);
 void gw_work_run (GracewellWork *self);
 void gw_work_set_threaded (GracewellWork *self);

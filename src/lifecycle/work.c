@@ -30,7 +30,7 @@ allocate (gsize name_size)
 
 /* Begins a hold, or a job that is already under way. */
 GracewellWork *
-gw_work_new (GwCore *core, guint stage, const char *name, gboolean threaded, GError **error)
+gw_work_new (GwCore *core, guint stage, const char *name, GError **error)
 {
   gsize length = strnlen (name, GW_NAME_MAX + 1);
   GracewellWork *self = allocate (length + 1);
@@ -39,7 +39,7 @@ gw_work_new (GwCore *core, guint stage, const char *name, gboolean threaded, GEr
   self->name[length] = '\0';
   self->base.name = self->name;
   self->base.stage = stage;
-  self->base.threaded = threaded;
+  self->base.threaded = stage == GW_STAGE_HOLD && !gw_core_is_on_context (core);
   self->is_open = TRUE;
   self->is_deferred = TRUE;
 
@@ -301,7 +301,9 @@ gracewell_work_set_timeout (GracewellWork *self, GTimeSpan timeout)
  * @self: some work
  * @text: (nullable): how far it has got, for `systemctl status`
  *
- * Says that the work is getting somewhere, which restarts its timeout. It is cheap to call often.
+ * Says that the work is getting somewhere, which restarts its timeout. On the thread of the
+ * lifecycle's context it also pings the watchdog, which the blocked loop cannot. It is cheap to call
+ * often.
  */
 void
 gracewell_work_progress (GracewellWork *self, const char *text)
@@ -314,6 +316,8 @@ gracewell_work_progress (GracewellWork *self, const char *text)
     return;
 
   gw_machine_progress (machine, &self->base, gw_text_clean (text, GW_TEXT_MAX));
+  if (gw_core_is_on_context (self->core))
+    gw_notifier_ping (&self->core->notifier, machine);
   gw_core_unlock (self->core);
 }
 

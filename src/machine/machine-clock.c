@@ -238,13 +238,21 @@ check_idle (GwMachine *self)
 {
   GTimeSpan timeout = self->timeouts[GRACEWELL_TIMEOUT_IDLE];
 
-  if (self->n_holds > 0 || !reached (self, gw_later (self->idle_since, timeout)))
+  if (self->n_busy > 0 || !reached (self, gw_later (self->idle_since, timeout)))
     return;
 
   g_autoptr (GError) words = new_span_error ("Nothing to do for", timeout);
   GracewellCause cause = gw_cause (GRACEWELL_REASON_IDLE, words->message);
 
   gw_machine_stop (self, &cause);
+}
+
+void
+gw_machine_unbusy (GwMachine *self)
+{
+  self->idle_since = self->now;
+  if (--self->n_busy == 0)
+    gw_machine_schedule (self, gw_later (self->now, self->timeouts[GRACEWELL_TIMEOUT_IDLE]));
 }
 
 /* Draining begins without the loop if no hook has to come first, or if only draining can free the

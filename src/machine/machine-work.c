@@ -47,7 +47,7 @@ enlist (GwMachine *self, GwWork *work)
   g_queue_push_tail_link (&self->running, &work->link);
 
   if (work->stage == GW_STAGE_HOLD)
-    self->n_holds++;
+    self->n_busy++;
   else
     gw_machine_emit (self, (GwEvent){ GW_EVENT_WORK_BEGAN, work });
 }
@@ -158,11 +158,8 @@ delist (GwMachine *self, GwWork *work)
       self->progressing = NULL;
       gw_machine_touch_status (self);
     }
-  if (work->stage == GW_STAGE_HOLD && --self->n_holds == 0)
-    {
-      self->idle_since = self->now;
-      gw_machine_schedule (self, gw_later (self->now, self->timeouts[GRACEWELL_TIMEOUT_IDLE]));
-    }
+  if (work->stage == GW_STAGE_HOLD)
+    gw_machine_unbusy (self);
   if (self->phase == GRACEWELL_PHASE_STOPPING)
     gw_machine_expect_loop (self);
 }

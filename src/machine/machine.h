@@ -146,6 +146,7 @@ struct _GwMachine
   gpointer emit_data;
   GTimeSpan beat;     /* between beats */
   gboolean embedded;  /* never sets @must_exit */
+  guint n_busy;       /* holds, and whatever else the owner counts against being idle */
   guint n_cancelling; /* taken from @cancels by another thread, which is calling their handlers */
 
   /* The owner and the renderers read these. */
@@ -176,7 +177,6 @@ struct _GwMachine
   GQueue abandoned; /* GwWork */
   guint last_id;
   guint n_timed;
-  guint n_holds;
 
   struct /* the ordered hooks in flight, which share a stage and a priority */
   {
@@ -233,6 +233,7 @@ void gw_work_clear (GwWork *work);
 /* machine-clock.c: deadlines */
 void gw_machine_tick (GwMachine *self);
 void gw_machine_set_timeout (GwMachine *self, GracewellTimeout which, GTimeSpan timeout);
+void gw_machine_unbusy (GwMachine *self);
 void gw_machine_set_status (GwMachine *self, char *text);
 GTimeSpan gw_machine_get_extension (const GwMachine *self);
 const char *gw_machine_get_wait (const GwMachine *self);

@@ -230,6 +230,12 @@ gw_notifier_render (GwNotifier *self, const GwMachine *machine, const GwEvent *e
 void
 gw_notifier_ping (GwNotifier *self, const GwMachine *machine)
 {
-  if (machine->phase == GRACEWELL_PHASE_RUNNING || machine->phase == GRACEWELL_PHASE_RELOADING)
-    gw_outlet_push (self->outlet, g_string_new ("WATCHDOG=1"), TOPIC_PING);
+  gboolean armed =
+      machine->phase == GRACEWELL_PHASE_RUNNING || machine->phase == GRACEWELL_PHASE_RELOADING;
+
+  if (self->watchdog == 0 || !armed || machine->now - self->pinged_at < self->watchdog / 10)
+    return;
+
+  self->pinged_at = machine->now;
+  gw_outlet_push (self->outlet, g_string_new ("WATCHDOG=1"), TOPIC_PING);
 }

@@ -8,8 +8,9 @@
 /* Renders events for the service manager. The lifecycle's lock guards it. */
 typedef struct
 {
-  GwOutlet *outlet;         /* (nullable) without a manager */
-  GTimeSpan watchdog;       /* 0 without one */
+  GwOutlet *outlet;   /* (nullable) without a manager */
+  GTimeSpan watchdog; /* 0 without one */
+  gint64 pinged_at;
   gboolean owns_status;     /* the manager shows a STATUS of ours */
   gboolean status_is_stale; /* and it would be untrue after the exit */
 } GwNotifier;

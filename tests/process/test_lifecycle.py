@@ -206,6 +206,11 @@ class Reasons(Case):
         self.assert_end(puppet, 0, "idle: Nothing to do for 10ms")
         self.assertEqual(puppet.states(), ["READY", "STOPPING"])
 
+    def test_inhibiting_idle_delays_only_idleness(self):
+        setup = "main inhibit-idle set-timeout=idle:1ms"
+        self.assert_end(self.puppet(setup, "loop sleep=50ms stop=asked"), 0, "requested: asked")
+        self.assert_end(self.puppet(setup, "loop uninhibit-idle"), 0, "idle")
+
     def test_batch_example(self):
         batch = Process(self, BUILD / "examples/batch", __file__)
         self.assert_end(batch, 0, "finished: checksums")

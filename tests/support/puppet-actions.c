@@ -245,6 +245,18 @@ set_signal (Script *script)
 }
 
 static void
+inhibit_idle (Script *script)
+{
+  gracewell_lifecycle_inhibit_idle (lifecycle);
+}
+
+static void
+uninhibit_idle (Script *script)
+{
+  gracewell_lifecycle_uninhibit_idle (lifecycle);
+}
+
+static void
 cut (Script *script)
 {
   gracewell_lifecycle_count_connections (lifecycle, GRACEWELL_FATE_CUT, number (script));
@@ -406,6 +418,8 @@ static const struct
   { "exit-status", set_exit_status },
   { "set-timeout", set_timeout },
   { "set-signal", set_signal },
+  { "inhibit-idle", inhibit_idle },
+  { "uninhibit-idle", uninhibit_idle },
   { "cut", cut },
   { "dismiss", dismiss },
   { "run", run_again },

@@ -89,6 +89,10 @@ class Extension(Case):
         unit = Unit(self, PUPPET, "loop hang", WatchdogSec=1, LimitCORE=0).do("start")
         self.assertEqual(unit.result(), "watchdog")
 
+    def test_progress_on_a_blocked_loop_feeds_the_watchdog(self):
+        unit = Unit(self, PUPPET, "loop hold=flash " + "progress sleep=0.1 " * 25 + "stop", **TIGHT)
+        self.assert_exit(unit.do("start"), "success", REASON="requested")
+
     def test_the_extension_does_not_outlast_the_start(self):
         unit = Unit(self, PUPPET, "start slow sleep=0.2", RuntimeMaxSec=1).do("start")
         self.assertEqual(unit.result(), "timeout")
