@@ -25,7 +25,7 @@ gw_connection_lookup (GracewellServer *server, GSocket *socket)
 
   GwConnection *self = g_object_get_qdata (G_OBJECT (socket), connection_quark ());
 
-  return self != NULL && self->server == server ? self : NULL;
+  return self != NULL && g_atomic_pointer_get (&self->server) == server ? self : NULL;
 }
 
 static gboolean
@@ -129,7 +129,6 @@ connection_add (GracewellServer *server,
 {
   GwConnection *self = g_new0 (GwConnection, 1);
 
-  self->server = g_object_ref (server);
   self->socket = socket;
   g_weak_ref_init (&self->weak, socket);
   self->listener = listener;
@@ -138,6 +137,7 @@ connection_add (GracewellServer *server,
   self->node.data = self;
   self->fd = g_socket_get_fd (socket);
   self->pinned = listener == NULL;
+  g_atomic_pointer_set (&self->server, g_object_ref (server));
   g_object_set_qdata_full (G_OBJECT (socket), connection_quark (), self, connection_free);
 
   pthread_mutex_lock (&server->lock);

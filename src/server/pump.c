@@ -239,7 +239,7 @@ gw_pump_stop (GracewellServer *self)
   g_source_destroy (self->pump);
 }
 
-/* Has the pump take another turn. Any thread may call this. */
+/* Has the pump take another turn. Another thread may call this with the lock held. */
 void
 gw_pump_wake (GracewellServer *self)
 {

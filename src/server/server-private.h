@@ -23,7 +23,7 @@ typedef enum
 /* A connection is data on its socket, and lives as long. The server's lock guards the fields. */
 typedef struct
 {
-  GracewellServer *server;    /* (owned) */
+  GracewellServer *server;    /* (owned); set once, atomically, to publish the rest */
   GSocket *socket;            /* Safe to use only where the server owns it; elsewhere use `weak` */
   GWeakRef weak;              /* The socket */
   const GwListener *listener; /* (nullable) */

@@ -76,7 +76,10 @@ gracewell_server_finalize (GObject *object)
 {
   GracewellServer *self = GRACEWELL_SERVER (object);
 
+  pthread_mutex_lock (&self->lock);
   g_clear_pointer (&self->pump, g_source_unref);
+  pthread_mutex_unlock (&self->lock);
+
   g_clear_pointer (&self->context, g_main_context_unref);
   g_ptr_array_unref (self->listeners);
   g_hash_table_unref (self->parked);

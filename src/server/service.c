@@ -106,6 +106,15 @@ is_full (gpointer data)
          (self->server->adapter.threaded || self->server->drain == NULL);
 }
 
+/* On any thread. */
+static void
+activity_changed (GracewellServer *server)
+{
+  pthread_mutex_lock (&server->lock);
+  gw_pump_wake (server);
+  pthread_mutex_unlock (&server->lock);
+}
+
 /* An accept with no socket to wait for could never be cancelled, and would leak the service. */
 static void
 add_inert_listener (Adapter *self)
@@ -234,7 +243,7 @@ gracewell_lifecycle_add_service (GracewellLifecycle *self, GSocketService *servi
   g_signal_connect_swapped (server, "draining", G_CALLBACK (retire_own_listeners), adapter);
   if (threaded)
     g_signal_connect_swapped (server, "listening", G_CALLBACK (add_inert_listener), adapter);
-  g_signal_connect_object (service, "notify::active", G_CALLBACK (gw_pump_wake), server,
+  g_signal_connect_object (service, "notify::active", G_CALLBACK (activity_changed), server,
                            G_CONNECT_SWAPPED);
   return server;
 }
