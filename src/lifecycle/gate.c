@@ -74,8 +74,11 @@ static void
 unlink_hold (GracewellWork *hold)
 {
   GList **holds = &hold->gate_core->gate.lanes[hold->lane].holds;
+  GList *link = &hold->base.link;
 
-  *holds = g_list_remove_link (*holds, &hold->base.link);
+  *(link->prev != NULL ? &link->prev->next : holds) = link->next;
+  if (link->next != NULL)
+    link->next->prev = link->prev;
   hold->gate_core = NULL;
 }
 

@@ -21,10 +21,13 @@ G_DEFINE_BOXED_TYPE (GracewellWork, gracewell_work, gracewell_work_ref, gracewel
 static GracewellWork *
 allocate (gsize name_size)
 {
-  static const GracewellWork blank = { .ref_count = 1, .n_parts = 1 };
   GracewellWork *self = g_malloc (sizeof *self + name_size);
 
-  *self = blank;
+  /* gcc turns memset() and memcpy() into x86 string instructions here, which double the cost of a
+   * hold. It leaves explicit_bzero() and memccpy() to the C library. */
+  explicit_bzero (self, sizeof *self);
+  self->ref_count = 1;
+  self->n_parts = 1;
   return self;
 }
 
@@ -35,7 +38,7 @@ gw_work_new (GwCore *core, guint stage, const char *name, GError **error)
   gsize length = strnlen (name, GW_NAME_MAX + 1);
   GracewellWork *self = allocate (length + 1);
 
-  memcpy (self->name, name, length);
+  memccpy (self->name, name, '\0', length);
   self->name[length] = '\0';
   self->base.name = self->name;
   self->base.stage = stage;

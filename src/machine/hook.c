@@ -53,7 +53,7 @@ gracewell_hook_new (GracewellStage stage,
     .body = { func, user_data, destroy },
     .stage = stage,
   };
-  memcpy (self->name, name, length);
+  memccpy (self->name, name, '\0', length); /* faster than gcc's inline memcpy() */
   self->name[length] = '\0';
   return self;
 }
