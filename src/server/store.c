@@ -28,6 +28,14 @@ send_descriptor (const char *name, int fd)
   return sd_pid_notify_with_fds (0, FALSE, state, &fd, 1) > 0;
 }
 
+/* From 254 on, a manager may close what it refuses a moment later, in another process. It also says
+ * in $FDSTORE that there is a store, so we wait only where there is most likely none. */
+static int
+get_refusal_msec (void)
+{
+  return GW_LIBSYSTEMD_VERSION >= 254 && g_getenv ("FDSTORE") == NULL ? 100 : 0;
+}
+
 static gboolean
 has_room (void)
 {
@@ -42,7 +50,7 @@ has_room (void)
   close (ends[1]);
 
   gboolean answered = sent && sd_notify_barrier (FALSE, ANSWER_TIMEOUT) > 0;
-  gboolean taken = sent && poll (&hangup, 1, 0) == 0;
+  gboolean taken = sent && poll (&hangup, 1, get_refusal_msec ()) == 0;
 
   close (ends[0]);
   if (taken)
