@@ -279,7 +279,7 @@ lock_unfinished (GracewellWork *self)
 /**
  * gracewell_work_set_timeout:
  * @self: some work
- * @timeout: microseconds, [const@Gracewell.FOREVER], or 0 for the lifecycle's hook timeout
+ * @timeout: microseconds, or [const@Gracewell.FOREVER]. As in unit files, 0 is no limit too.
  *
  * Sets how long the work may go without progress from now on. This is how a hold gets a timeout of
  * its own. The deadline of the whole start or stop still applies.

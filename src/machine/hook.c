@@ -156,10 +156,10 @@ gracewell_hook_set_priority (GracewellHook *self, int priority)
 /**
  * gracewell_hook_set_timeout:
  * @self: a hook
- * @timeout: microseconds, [const@Gracewell.FOREVER], or 0 for the lifecycle's hook timeout
+ * @timeout: microseconds, or [const@Gracewell.FOREVER]. As in unit files, 0 is no limit too.
  *
- * Sets how long the hook may go without progress. Then its cancellable fires, and after a grace
- * of one second it is abandoned.
+ * Sets how long the hook may go without progress, in place of the lifecycle's hook timeout. Then
+ * its cancellable fires, and after a grace of one second it is abandoned.
  */
 void
 gracewell_hook_set_timeout (GracewellHook *self, GTimeSpan timeout)
@@ -167,7 +167,7 @@ gracewell_hook_set_timeout (GracewellHook *self, GTimeSpan timeout)
   g_return_if_fail (self != NULL);
   g_return_if_fail (timeout >= 0);
 
-  self->timeout = timeout;
+  self->timeout = gw_timeout_or_forever (timeout);
 }
 
 /**

@@ -34,6 +34,13 @@ struct _GracewellHook
   char name[];
 };
 
+/* As in unit files, a timeout of 0 is none. */
+static inline GTimeSpan
+gw_timeout_or_forever (GTimeSpan timeout)
+{
+  return timeout != 0 ? timeout : GRACEWELL_FOREVER;
+}
+
 /* A start hook may yet be given an undo that does. */
 static inline gboolean
 gw_hook_owns_data (const GracewellHook *self)

@@ -376,12 +376,11 @@ gw_machine_tick (GwMachine *self)
   while (self->due <= self->now);
 }
 
-/* As in unit files, a timeout of 0 is none. */
 void
 gw_machine_set_timeout (GwMachine *self, GracewellTimeout which, GTimeSpan timeout)
 {
   self->timeouts[which] =
-      timeout == 0 && which != GRACEWELL_TIMEOUT_STOP_DELAY ? GRACEWELL_FOREVER : timeout;
+      which == GRACEWELL_TIMEOUT_STOP_DELAY ? timeout : gw_timeout_or_forever (timeout);
   if (which == GRACEWELL_TIMEOUT_IDLE)
     self->idle_since = self->now;
   if (which == GRACEWELL_TIMEOUT_HOOK)

@@ -136,7 +136,7 @@ gw_machine_set_work_timeout (GwMachine *self, GwWork *work, GTimeSpan timeout)
   if (work->expired)
     return;
 
-  work->timeout = timeout;
+  work->timeout = gw_timeout_or_forever (timeout);
   work->progressed_at = self->now;
   if (work->timed)
     gw_machine_schedule (self, gw_machine_get_work_deadline (self, work));

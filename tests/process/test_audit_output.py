@@ -36,6 +36,11 @@ class Views(Printing):
             "WHEN HOST UNIT TRIGGER REASON VERDICT STOP CULPRIT".split(),
             f"Nov 14 22:14:22 alpha {run.unit} stop signal clean 2s slow: flush".split()])
 
+    def test_an_optional_hook_that_went_wrong_is_named(self):
+        run = self.service().start(True).stopping(True).hook("ping", 1, "timeout", OPTIONAL=1)
+        run.exit("clean").end()
+        self.assertRegex(self.audit("--system").stdout, "clean .* optional, timeout: ping")
+
     def test_tables_fit_100_columns(self):
         self.host.name = "a-host-with-a-long-name.example.org"
         for result in ("exit-code", "watchdog", "timeout", "oom-kill", "signal", "core-dump"):

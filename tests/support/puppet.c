@@ -93,7 +93,8 @@ add_hook (char **words)
 
   gracewell_hook_set_flags (hook, flags);
   gracewell_hook_set_priority (hook, priority);
-  gracewell_hook_set_timeout (hook, timeout);
+  if (timeout > 0)
+    gracewell_hook_set_timeout (hook, timeout);
   if (g_strv_contains ((const char **) words + 2, "undo"))
     gracewell_hook_set_undo (hook, run_undo, NULL, NULL);
   g_assert_true (gracewell_lifecycle_add_hook (lifecycle, hook, NULL));

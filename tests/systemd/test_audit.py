@@ -14,9 +14,6 @@ from journals import IDS
 from manager import AS_USER, Unit, run, until
 
 IGNORE_TERM = "trap '' TERM; systemd-notify --ready; exec sleep infinity"
-# LeakSanitizer stops the threads at exit, and hangs if the SIGCONT that the manager sends after
-# SIGTERM arrives just then.
-NO_LEAK_CHECK = {"Environment": "LSAN_OPTIONS=detect_leaks=0"}
 
 
 class Ends:
@@ -25,7 +22,7 @@ class Ends:
     user = False
 
     def start(self, *argv, **service):
-        return Unit(self, *argv, user=self.user, **NO_LEAK_CHECK, **service).do("start")
+        return Unit(self, *argv, user=self.user, **service).do("start")
 
     def plain(self, **service):
         return self.start("sleep", "infinity", Type="exec", **service)
@@ -177,7 +174,7 @@ class Ends:
 
 class System(Ends, unittest.TestCase):
     def test_very_short_runs(self):
-        unit = Unit(self, PUPPET, "stop flush fail=full", **NO_LEAK_CHECK)
+        unit = Unit(self, PUPPET, "stop flush fail=full")
         for _ in range(20):
             unit.do("restart")
         found = self.runs(unit.do("stop"))
@@ -248,7 +245,7 @@ class WhenTheSystemGoesDown(unittest.TestCase):
     """It sorts last, as it leaves no service running."""
 
     def test_shutdown(self):
-        unit = Unit(self, PUPPET, **NO_LEAK_CHECK).do("start").do("stop").do("start")
+        unit = Unit(self, PUPPET).do("start").do("stop").do("start")
         run("systemctl", "start", "shutdown.target")
         self.assertEqual([(each["trigger"], each["verdict"]) for each in journals.runs(unit.name)],
                          [("stop", "clean"), ("shutdown", "clean")])

@@ -120,7 +120,8 @@ add_hook (Sim *self, const SimLine *line)
 
   gracewell_hook_set_flags (hook, line->flags);
   gracewell_hook_set_priority (hook, line->priority);
-  gracewell_hook_set_timeout (hook, to_span (line->timeout));
+  if (line->timeout > 0)
+    gracewell_hook_set_timeout (hook, to_span (line->timeout));
   if (line->undo)
     gracewell_hook_set_undo (hook, never_called, NULL, NULL);
 

@@ -23,6 +23,7 @@ static const char help[] =
     "Which runs:\n"
     "  -u, --unit=UNIT          Runs of this service, as if it were an argument\n"
     "  --user                   Your own user services, instead of the system's\n"
+    "  --system                 The system's services; the default\n"
     "  --uid=USER               The user services of this user, or of \"all\"\n"
     "  -b, --boot[=BOOT]        Runs of this boot; -1 is the one before, or give an ID\n"
     "  -S, --since=DATE         Runs that ended at or after DATE\n"
@@ -49,6 +50,7 @@ static const char help[] =
 enum
 {
   OPTION_USER = 256,
+  OPTION_SYSTEM,
   OPTION_UID,
   OPTION_FILE,
   OPTION_NAMESPACE,
@@ -63,6 +65,7 @@ static const char short_options[] = "-:u:b::S:U:n::D:dIsrqh";
 static const struct option long_options[] = {
   { "unit", required_argument, NULL, 'u' },
   { "user", no_argument, NULL, OPTION_USER },
+  { "system", no_argument, NULL, OPTION_SYSTEM },
   { "uid", required_argument, NULL, OPTION_UID },
   { "boot", optional_argument, NULL, 'b' },
   { "since", required_argument, NULL, 'S' },
@@ -239,6 +242,9 @@ set_option (GwOptions *self, int option, char **argv, int word)
       return add_unit (self, optarg);
     case OPTION_USER:
       return self->user = TRUE;
+    case OPTION_SYSTEM:
+      self->user = FALSE;
+      return TRUE;
     case OPTION_UID:
       return set_uid (self);
     case 'b':

@@ -8,8 +8,9 @@
 #define SLOW G_TIME_SPAN_SECOND
 #define MOST_SHUTDOWN_STOPS 5
 
+/* For a run with no culprit: an optional hook that went wrong, or else a slow one. */
 static char *
-describe_slowest_hook (const GwRun *run)
+describe_notable_hook (const GwRun *run)
 {
   const char *name = NULL;
   gint64 longest = SLOW - 1;
@@ -18,6 +19,10 @@ describe_slowest_hook (const GwRun *run)
     {
       const GwHook *hook = &g_array_index (run->hooks, GwHook, i);
       gint64 usec = gw_run_hook_stop_usec (run, hook);
+
+      if (gw_record_is (hook->record, GW_FIELD_OPTIONAL, "1") &&
+          (g_strcmp0 (hook->outcome, "failed") == 0 || g_strcmp0 (hook->outcome, "timeout") == 0))
+        return g_strconcat ("optional, ", hook->outcome, ": ", hook->name, NULL);
 
       name = usec > longest ? hook->name : name;
       longest = MAX (longest, usec);
@@ -40,7 +45,7 @@ add_run (GwTable *table, const GwRun *run)
   if (run->culprit != NULL)
     gw_table_add (table, NULL, run->culprit);
   else
-    gw_table_take (table, GW_DIM, describe_slowest_hook (run));
+    gw_table_take (table, GW_DIM, describe_notable_hook (run));
 }
 
 void
