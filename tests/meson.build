@@ -21,6 +21,4 @@ subdir('bindings')
 subdir('docs')
 subdir('packaging')
 subdir('bench')
-if get_option('fuzz')
-  subdir('fuzz')
-endif
+subdir('fuzz')

@@ -10,6 +10,11 @@ if json_dep.found()
   fuzzers += {'run-words': declare_dependency(sources: run_words_sources, dependencies: audit_dep)}
 endif
 
+# Every build compiles them, so that they keep up with the code.
 foreach name, needs : fuzzers
-  executable(name, name + '.c', dependencies: needs, link_args: '-fsanitize=fuzzer')
+  if get_option('fuzz')
+    executable(name, name + '.c', dependencies: needs, link_args: '-fsanitize=fuzzer')
+  else
+    static_library(name, name + '.c', dependencies: needs)
+  endif
 endforeach

@@ -233,7 +233,7 @@ class Command(Case):
     def test_completion(self):
         (self.folder / "remote").mkdir()
         self.assertEqual(self.complete("au"), ["audit"])
-        self.assertEqual(self.complete("audit", "--s"), ["--since", "--summary"])
+        self.assertEqual(self.complete("audit", "--s"), ["--system", "--since", "--summary"])
         self.assertEqual(self.complete("audit", "--since", "=", "yes"), ["yesterday"])
         self.assertEqual(self.complete("audit", "-D", ""), ["remote"])
         self.assertIn("--before-stop", self.complete("run", "--bef"))
