@@ -5,11 +5,10 @@ endif
 executable('calls', 'calls.c', dependencies: gracewell_dep)
 executable('service', 'service.c', dependencies: gracewell_dep)
 
-# These load the same libraries as the service does, and search the same folders for them.
+# These search the same folders for their libraries as the service does.
 foreach name : ['floor', 'hand-written']
   executable(name, 'peers' / name + '.c',
     dependencies: [gio_unix_dep, systemd_dep],
-    override_options: 'b_asneeded=false',
     build_rpath: meson.project_build_root() / 'src',
   )
 endforeach

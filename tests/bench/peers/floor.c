@@ -2,8 +2,12 @@
 
 /* The least that a stop can cost: the same libraries, and nothing but waiting for the signal. */
 
+#include <gio/gio.h>
 #include <signal.h>
 #include <systemd/sd-daemon.h>
+
+/* Makes the linker keep GIO. */
+GType (*volatile unused) (void) = g_cancellable_get_type;
 
 int
 main (void)
