@@ -14,6 +14,15 @@ typedef enum
 gboolean gw_thread_spawn (GwThreadKind kind, GThreadFunc func, gpointer data);
 int gw_fd_above_stdio (int fd);
 
+/* Hides @size from gcc, so that it leaves memset() and memcpy() to the C library. The x86 string
+ * instructions that it would use instead double the cost of a hold. */
+static inline gsize
+gw_opaque_size (gsize size)
+{
+  __asm__("" : "+r"(size));
+  return size;
+}
+
 static inline struct timespec
 gw_timespec (gint64 usec)
 {

@@ -23,9 +23,7 @@ allocate (gsize name_size)
 {
   GracewellWork *self = g_malloc (sizeof *self + name_size);
 
-  /* gcc turns memset() and memcpy() into x86 string instructions here, which double the cost of a
-   * hold. It leaves explicit_bzero() and memccpy() to the C library. */
-  explicit_bzero (self, sizeof *self);
+  memset (self, 0, gw_opaque_size (sizeof *self));
   self->ref_count = 1;
   self->n_parts = 1;
   return self;
@@ -38,7 +36,7 @@ gw_work_new (GwCore *core, guint stage, const char *name, GError **error)
   gsize length = strnlen (name, GW_NAME_MAX + 1);
   GracewellWork *self = allocate (length + 1);
 
-  memccpy (self->name, name, '\0', length);
+  memcpy (self->name, name, gw_opaque_size (length));
   self->name[length] = '\0';
   self->base.name = self->name;
   self->base.stage = stage;

@@ -6,6 +6,7 @@
 
 #include "machine/hook.h"
 
+#include "base/system.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -53,7 +54,7 @@ gracewell_hook_new (GracewellStage stage,
     .body = { func, user_data, destroy },
     .stage = stage,
   };
-  memccpy (self->name, name, '\0', length); /* faster than gcc's inline memcpy() */
+  memcpy (self->name, name, gw_opaque_size (length));
   self->name[length] = '\0';
   return self;
 }

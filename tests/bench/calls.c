@@ -3,6 +3,7 @@
 /* Times single calls, and prints a name and nanoseconds on each line. */
 
 #include <gracewell.h>
+#include <sched.h>
 #include <stdio.h>
 
 #define N_CALLS 2000000
@@ -63,6 +64,17 @@ add_and_remove (gpointer data)
   return NULL;
 }
 
+/* A new thread inherits this. Left alone, the scheduler may keep two short ones on one core. */
+static void
+pin_to_core (int core)
+{
+  cpu_set_t cores;
+
+  CPU_ZERO (&cores);
+  CPU_SET (core, &cores);
+  sched_setaffinity (0, sizeof cores, &cores);
+}
+
 /* The best of five, as the time that one call takes on each thread. */
 static void
 measure (const char *name, GThreadFunc func, int argument, int n_threads)
@@ -75,7 +87,10 @@ measure (const char *name, GThreadFunc func, int argument, int n_threads)
       gint64 began = g_get_monotonic_time ();
 
       for (int i = 0; i < n_threads; i++)
-        threads[i] = g_thread_new (NULL, func, GINT_TO_POINTER (argument));
+        {
+          pin_to_core (n_threads - 1 - i);
+          threads[i] = g_thread_new (NULL, func, GINT_TO_POINTER (argument));
+        }
       for (int i = 0; i < n_threads; i++)
         g_thread_join (threads[i]);
 

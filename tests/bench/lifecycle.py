@@ -1,6 +1,7 @@
 """The lifecycle in plain processes, with a private notify socket and records to /dev/null."""
 
 import os
+import random
 import re
 import shutil
 import signal
@@ -70,10 +71,11 @@ def drain(manager):
 
 
 def race(programs, rounds, settle=0.005):
-    """Runs the programs in turn, and returns each one's medians."""
+    """Runs the programs in turn, in a new order each round, and returns each one's medians."""
     runs = {name: [] for name in programs}
+    dice = random.Random(1)
     for _ in range(rounds):
-        for name, argv in programs.items():
+        for name, argv in dice.sample(list(programs.items()), len(programs)):
             runs[name].append(run_once(argv, settle))
     return {name: {key: median(run[key] for run in runs[name]) for key in runs[name][0]}
             for name in programs}
