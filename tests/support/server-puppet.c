@@ -23,6 +23,8 @@ static gboolean own_later;
 static gboolean client_certificate;
 static gboolean slow_start;
 static gboolean no_health;
+static gboolean stopped;
+static int socket_timeout;
 
 static const GOptionEntry options[] = {
   { "kind", 0, 0, G_OPTION_ARG_STRING, &kind, "soup, service or threaded" },
@@ -35,6 +37,8 @@ static const GOptionEntry options[] = {
   { "slow-start", 0, 0, G_OPTION_ARG_NONE, &slow_start, "Wait in a start hook" },
   { "fail-if", 0, 0, G_OPTION_ARG_FILENAME, &fail_if, "Wait, then fail, if this can be removed" },
   { "no-health", 0, 0, G_OPTION_ARG_NONE, &no_health, "Have no health endpoint" },
+  { "stopped", 0, 0, G_OPTION_ARG_NONE, &stopped, "Stop the socket service at once" },
+  { "timeout", 0, 0, G_OPTION_ARG_INT, &socket_timeout, "Give each request's socket this timeout" },
   G_OPTION_ENTRY_NULL,
 };
 
@@ -43,6 +47,7 @@ static GracewellWork *starting;
 static GSList *paused;
 static GAsyncQueue *releases;
 static guint n_started;
+static guint n_pieces;
 
 /* GCC 12's leak checker crashes on the thread-local storage of a module such as GnuTLS. */
 const char *__asan_default_options (void);
@@ -120,6 +125,8 @@ handle (SoupServer *soup, SoupServerMessage *msg, const char *path, GHashTable *
                               soup_server_message_get_request_body (msg)->length);
   else if (g_str_equal (path, "/big"))
     reply (msg, g_strnfill (BIG_SIZE, 'x'));
+  else if (g_str_equal (path, "/upload"))
+    reply (msg, g_strdup_printf ("%u", n_pieces));
   else if (g_str_equal (path, "/peer"))
     reply (msg, describe_peer (msg));
   else if (g_str_equal (path, "/stream") || g_str_equal (path, "/endless"))
@@ -146,6 +153,20 @@ handle (SoupServer *soup, SoupServerMessage *msg, const char *path, GHashTable *
       paused = g_slist_prepend (paused, g_object_ref (msg));
       say ("waiting");
     }
+}
+
+static void
+count_piece (void)
+{
+  n_pieces++;
+}
+
+static void
+begin_upload (
+    SoupServer *soup, SoupServerMessage *msg, const char *path, GHashTable *query, void *data)
+{
+  soup_message_body_set_accumulate (soup_server_message_get_request_body (msg), FALSE);
+  g_signal_connect (msg, "got-chunk", count_piece, NULL);
 }
 
 static void
@@ -177,6 +198,8 @@ static void
 request_started (SoupServer *soup, SoupServerMessage *msg)
 {
   n_started++;
+  if (socket_timeout > 0)
+    g_socket_set_timeout (soup_server_message_get_socket (msg), socket_timeout);
   g_signal_connect (msg, "accept-certificate", G_CALLBACK (accept_certificate), NULL);
 }
 
@@ -243,6 +266,8 @@ new_program (GPtrArray *kept)
 
       g_signal_connect (service, threaded ? "run" : "incoming",
                         threaded ? G_CALLBACK (run) : G_CALLBACK (incoming), kept);
+      if (stopped)
+        g_socket_service_stop (service);
       return G_OBJECT (service);
     }
 
@@ -253,6 +278,8 @@ new_program (GPtrArray *kept)
   if (client_certificate)
     soup_server_set_tls_auth_mode (soup, G_TLS_AUTHENTICATION_REQUIRED);
   soup_server_add_handler (soup, NULL, handle, NULL, NULL);
+  soup_server_add_handler (soup, "/upload", handle, NULL, NULL);
+  soup_server_add_early_handler (soup, "/upload", begin_upload, NULL, NULL);
   soup_server_add_websocket_handler (soup, "/socket", NULL, NULL, handle_websocket, NULL, NULL);
   soup_server_add_websocket_handler (soup, "/deaf-socket", NULL, NULL, handle_websocket, NULL,
                                      NULL);
