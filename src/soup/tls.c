@@ -28,24 +28,33 @@ handshake_ended (GObject *tls, GAsyncResult *result, gpointer data)
     gw_link_close (link);
 }
 
+/* The database must be given at construction. Otherwise the system's authorities are read and
+ * parsed for each connection, on the main loop. */
+static GIOStream *
+wrap (SoupServer *soup, GIOStream *plain)
+{
+  static const char *const protocols[] = { "http/1.1", "http/1.0", NULL };
+  /* Closing this leaves the socket open. */
+  g_autoptr (GIOStream) base = g_simple_io_stream_new (g_io_stream_get_input_stream (plain),
+                                                       g_io_stream_get_output_stream (plain));
+
+  return g_initable_new (g_tls_backend_get_server_connection_type (g_tls_backend_get_default ()),
+                         NULL, NULL, "base-io-stream", base, "certificate",
+                         soup_server_get_tls_certificate (soup), "database",
+                         soup_server_get_tls_database (soup), "authentication-mode",
+                         soup_server_get_tls_auth_mode (soup), "require-close-notify", FALSE,
+                         "advertised-protocols", protocols, NULL);
+}
+
 /* Begins the handshake, which advances the link when it ends. */
 gboolean
 gw_tls_begin (GwLink *link)
 {
-  static const char *const protocols[] = { "http/1.1", "http/1.0", NULL };
-  SoupServer *soup = link->adapter->soup;
-  /* Closing this leaves the socket open. */
-  g_autoptr (GIOStream) base = g_simple_io_stream_new (g_io_stream_get_input_stream (link->plain),
-                                                       g_io_stream_get_output_stream (link->plain));
-
-  if (soup != NULL)
-    link->tls = g_tls_server_connection_new (base, soup_server_get_tls_certificate (soup), NULL);
+  if (link->adapter->soup != NULL)
+    link->tls = wrap (link->adapter->soup, link->plain);
   if (link->tls == NULL)
     return FALSE;
 
-  g_object_set (link->tls, "database", soup_server_get_tls_database (soup), "authentication-mode",
-                soup_server_get_tls_auth_mode (soup), "require-close-notify", FALSE,
-                "advertised-protocols", protocols, NULL);
   g_signal_connect_swapped (link->tls, "accept-certificate", G_CALLBACK (ask_program), link);
 
   gracewell_server_pin (link->adapter->server, link->socket);

@@ -266,6 +266,17 @@ class Soup(Case):
         self.assertRegex(self.connect(context).get("/peer").body,
                          b"^https .* host=127.0.0.1 certificate=1")
 
+    def test_a_handshake_does_not_load_the_systems_authorities(self):
+        def count_read():
+            with open(f"/proc/{self.server.pid}/io") as io:
+                return int(io.readline().split()[1])
+
+        self.start(ANY_PORT, "--tls", make_certificate(self.folder))
+        self.connect(tls_context()).get("/pid")
+        before = count_read()
+        self.connect(tls_context()).get("/pid")
+        self.assertLess(count_read() - before, 20000)
+
     def test_bodies_and_pipelined_requests_arrive_whole(self):
         self.start(ANY_PORT)
         body = b"a\r\n\r\nb\n\n" * 5000
