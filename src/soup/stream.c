@@ -14,6 +14,10 @@
 
 #include <string.h>
 
+/* libsoup reads until it would block, so a client that never pauses would keep the loop, and with
+ * it the drain, from running. */
+#define READS_PER_TURN 256
+
 /* A source that is rung from its own context, which unlike a ready time takes no system call. */
 typedef struct
 {
@@ -29,6 +33,7 @@ struct _GwReader
   Alarm *alarm;     /* (owned) (nullable); what libsoup waits on while the link is asleep */
   SoupServer *soup; /* (nullable); set once the reader is dismissed */
   GArray *muted;    /* (owned) (nullable); the handlers that a dismissal has blocked */
+  guint n_reads;    /* Since the last that would block */
 };
 
 static void gw_reader_pollable_init (GPollableInputStreamInterface *iface);
@@ -179,7 +184,18 @@ read_blocking (
 static gssize
 read_nonblocking (GPollableInputStream *stream, void *buffer, gsize count, GError **error)
 {
-  return read_any (GW_READER (stream), buffer, count, FALSE, NULL, error);
+  GwReader *self = GW_READER (stream);
+  gssize length = -1;
+
+  /* A dismissal has to end in the turn in which it began. */
+  if (++self->n_reads > READS_PER_TURN && self->muted == NULL)
+    g_set_error_literal (error, G_IO_ERROR, G_IO_ERROR_WOULD_BLOCK, "Others have a turn");
+  else
+    length = read_any (self, buffer, count, FALSE, NULL, error);
+
+  if (length < 0)
+    self->n_reads = 0;
+  return length;
 }
 
 static gboolean

@@ -288,6 +288,18 @@ class Soup(Case):
         self.assertEqual([client.response().body for _ in range(3)], [body, body, b"running\n"])
         self.assertEqual(client.response().status, 400)
 
+    def test_an_upload_that_never_pauses_is_cut(self):
+        self.start(ANY_PORT, env={"GRACEWELL_DRAIN_TIMEOUT": "100ms"})
+        client = self.connect()
+        client.send(request("/upload", "Transfer-Encoding: chunked", method="POST"))
+        chunks = b"1\r\nx\r\n" * 100000
+        client.send(chunks)
+        self.server.signal(signal.SIGTERM)
+        with self.assertRaises(ConnectionError):
+            for _ in range(100):
+                client.send(chunks)
+        self.assert_ends(1, cut=1)
+
 
 class Health(Case):
     def test_follows_the_lifecycle(self):
