@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "framing.h"
 #include "gracewell-soup.h"
 
 /* All of this is used on the lifecycle's context. A connection that the program has stolen from
@@ -46,8 +47,7 @@ typedef struct
   gboolean handshaking;
   gboolean closing;
   int cut;           /* Atomic */
-  gboolean has_line; /* libsoup has the whole of the request line. */
-  guint line_ending; /* How far the input has come in "\n\r\n" */
+  GwFraming framing; /* Of what libsoup has had */
   gboolean close_unannounced;
 } GwLink;
 

@@ -184,8 +184,7 @@ serve (GwLink *self)
 {
   enqueue (self, &self->adapter->active);
   self->asleep = FALSE;
-  self->has_line = FALSE;
-  self->line_ending = 0;
+  self->framing = (GwFraming){ 0 };
   if (self->reader != NULL)
     gw_reader_wake (self->reader);
   else

@@ -1,6 +1,7 @@
 soup_headers = files('gracewell-soup.h')
 soup_sources = files(
   'adapter.c',
+  'framing.c',
   'lend.c',
   'link.c',
   'stream.c',

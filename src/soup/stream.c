@@ -3,8 +3,8 @@
 /* The stream that libsoup sees.
  *
  * A connection may be handed over only if libsoup has no byte of its next request, and libsoup
- * reads ahead without saying so. So the reader never gives more than the rest of a request: a head
- * and a chunked body end with a blank line, where it stops, and other bodies are read exactly.
+ * reads ahead without saying so. So the reader never gives more than the rest of a request: it
+ * stops at the end of a head and of a chunked body, and other bodies are read exactly.
  *
  * Between requests the link is asleep. libsoup then waits on a source that polls nothing, and the
  * socket is parked with the server until the link wakes it.
@@ -53,36 +53,20 @@ get_base_input (GwLink *link)
   return g_io_stream_get_input_stream (gw_link_get_stream (link));
 }
 
-static gboolean
-may_read_ahead (const GwLink *link)
-{
-  if (link->stolen)
-    return FALSE;
-  if (link->msg == NULL || soup_server_message_get_method (link->msg) == NULL)
-    return TRUE;
-
-  return soup_message_headers_get_encoding (soup_server_message_get_request_headers (link->msg)) ==
-         SOUP_ENCODING_CHUNKED;
-}
-
 /* Returns how much of @input libsoup may have now. */
 static gsize
 measure (GwLink *link, const guint8 *input, gsize length)
 {
-  if (!may_read_ahead (link))
+  if (link->stolen)
     return length;
+  if (link->msg == NULL || soup_server_message_get_method (link->msg) == NULL)
+    return gw_framing_scan_head (&link->framing, input, length);
 
-  for (gsize i = 0; i < length; i++)
-    {
-      gboolean blank = input[i] == '\n' && link->line_ending > 0;
+  SoupMessageHeaders *headers = soup_server_message_get_request_headers (link->msg);
 
-      link->line_ending = input[i] == '\n' ? 1 : input[i] == '\r' && link->line_ending == 1 ? 2 : 0;
-      link->has_line |= input[i] == '\n';
-      if (blank)
-        return i + 1;
-    }
-
-  return length;
+  return soup_message_headers_get_encoding (headers) == SOUP_ENCODING_CHUNKED
+             ? gw_framing_scan_chunks (&link->framing, input, length)
+             : length;
 }
 
 static gssize
@@ -165,7 +149,8 @@ read_any (GwReader *self,
     return length;
 
   /* To libsoup, a request begins only when its first line is whole. */
-  if (link != NULL && !link->has_line && !link->stolen && cause->code != G_IO_ERROR_WOULD_BLOCK)
+  if (link != NULL && !link->framing.has_line && !link->stolen &&
+      cause->code != G_IO_ERROR_WOULD_BLOCK)
     self->soup = link->adapter->soup;
   if (self->soup != NULL && self->muted == NULL)
     return read_dismissal (self, buffer);

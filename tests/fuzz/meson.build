@@ -1,6 +1,10 @@
 # Name: what the target needs beyond its own source.
 fuzzers = {
   'address': gracewell_private_dep,
+  'framing': declare_dependency(
+    sources: files('../../src/soup/framing.c'),
+    dependencies: gracewell_private_dep,
+  ),
   'handover': gracewell_private_dep,
   'time-span': gracewell_private_dep,
 }

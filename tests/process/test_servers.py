@@ -288,6 +288,24 @@ class Soup(Case):
         self.assertEqual([client.response().body for _ in range(3)], [body, body, b"running\n"])
         self.assertEqual(client.response().status, 400)
 
+    def test_a_trailer_brings_no_answer_of_its_own(self):
+        self.start("--listen", self.path, "--tls", make_certificate(self.folder))
+        tls = tls_context()
+        client = self.connect(tls).send(request("/pid", "Transfer-Encoding: chunked", method="POST")
+                                        + b"0\r\nChecksum: 0\r\n\r\n")
+        client.response()
+        time.sleep(0.15)  # With the others, this makes libsoup forget it.
+        for _ in range(130):
+            self.connect(tls).get("/pid")
+        self.assertEqual(client.get("/pid").status, 200)
+
+    def test_a_chunk_of_blank_lines_is_read_in_blocks(self):
+        self.start("--listen", self.path)
+        body = b"\n" * 100000
+        client = self.connect().send(request("/upload", "Transfer-Encoding: chunked", method="POST")
+                                     + b"%X;a=1\r\n%s\r\n" % (len(body), body) * 2 + b"0\r\n\r\n")
+        self.assertLess(int(client.response().body), 1000)
+
     def test_an_upload_that_never_pauses_is_cut(self):
         self.start(ANY_PORT, env={"GRACEWELL_DRAIN_TIMEOUT": "100ms"})
         client = self.connect()
