@@ -48,6 +48,8 @@ typedef struct
   gboolean closing;
   int cut;           /* Atomic */
   GwFraming framing; /* Of what libsoup has had */
+  GByteArray *head;  /* (owned) (nullable); the head so far, on a Unix socket */
+  gboolean lacks_host;
   gboolean close_unannounced;
 } GwLink;
 
@@ -72,6 +74,11 @@ GIOStream *gw_stream_new (GwLink *link);
 void gw_reader_wake (GwReader *self);
 void gw_reader_detach (GwReader *self, gboolean dismiss);
 GwLink *gw_reader_get_link (GwReader *self);
+
+/* host.c */
+void gw_host_begin (GwLink *link);
+void gw_host_watch (GwLink *link, const guint8 *input, gsize length);
+void gw_host_supply (GwLink *link);
 
 /* tls.c */
 gboolean gw_tls_begin (GwLink *link);

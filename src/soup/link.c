@@ -88,6 +88,7 @@ gw_link_free (GwLink *self)
   g_clear_object (&self->tls);
   g_object_unref (self->plain);
   g_byte_array_unref (self->unread);
+  g_clear_pointer (&self->head, g_byte_array_unref);
   g_free (self);
 }
 
@@ -185,6 +186,7 @@ serve (GwLink *self)
   enqueue (self, &self->adapter->active);
   self->asleep = FALSE;
   self->framing = (GwFraming){ 0 };
+  gw_host_begin (self);
   if (self->reader != NULL)
     gw_reader_wake (self->reader);
   else
@@ -329,6 +331,7 @@ gw_link_begin_request (GwLink *self, SoupServerMessage *msg)
   forget_message (self);
   self->msg = msg;
   g_object_weak_ref (G_OBJECT (msg), message_vanished, self);
+  gw_host_supply (self);
 }
 
 void

@@ -2,6 +2,7 @@ soup_headers = files('gracewell-soup.h')
 soup_sources = files(
   'adapter.c',
   'framing.c',
+  'host.c',
   'lend.c',
   'link.c',
   'stream.c',

@@ -146,7 +146,10 @@ read_any (GwReader *self,
   else if (link->asleep)
     g_set_error_literal (&cause, G_IO_ERROR, G_IO_ERROR_WOULD_BLOCK, "No request yet");
   else if ((length = read_link (link, buffer, count, blocking, cancellable, &cause)) >= 0)
-    return length;
+    {
+      gw_host_watch (link, buffer, length);
+      return length;
+    }
 
   /* To libsoup, a request begins only when its first line is whole. */
   if (link != NULL && !link->framing.has_line && !link->stolen &&

@@ -288,6 +288,18 @@ class Soup(Case):
         self.assertEqual([client.response().body for _ in range(3)], [body, body, b"running\n"])
         self.assertEqual(client.response().status, 400)
 
+    def test_http_1_0_needs_no_host_on_a_unix_socket(self):
+        self.start("--listen", self.path)
+        for head, status in ((b"GET /health?a=b HTTP/1.0\r\nX-Host: a\r\n\r\n", 200),
+                             (b"GET /health HTTP/1.0\n\n", 200),
+                             (b"GET /health HTTP/1.0\r\nhost: a/b\r\n\r\n", 400),
+                             (b"GET /health HTTP/1.1\r\n\r\n", 400)):
+            with self.subTest(head):
+                self.assertEqual(self.connect().send(head).response().status, status)
+                client = self.connect().send(request("/pid") + head[:-1])
+                client.response()
+                self.assertEqual(client.send(head[-1:]).response().status, status)
+
     def test_a_trailer_brings_no_answer_of_its_own(self):
         self.start("--listen", self.path, "--tls", make_certificate(self.folder))
         tls = tls_context()
