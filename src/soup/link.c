@@ -22,6 +22,7 @@
   "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
 
 static G_DEFINE_QUARK (gracewell_soup_link, link)
+static G_DEFINE_QUARK (gracewell_soup_idle_timer, idle_timer)
 
 static GwLink *
 find_link (GSocket *socket)
@@ -126,6 +127,37 @@ evict_cold (GwAdapter *adapter, gint64 now)
     }
 }
 
+/* The link then wakes to the end of its input, and closes. */
+static gboolean
+time_out (gpointer socket)
+{
+  g_socket_shutdown (socket, TRUE, FALSE, NULL);
+  return G_SOURCE_REMOVE;
+}
+
+static void
+free_timer (gpointer timer)
+{
+  g_source_destroy (timer);
+  g_source_unref (timer);
+}
+
+/* A socket's own timeout runs only while GIO waits on it. The timer outlives an evicted link. */
+static void
+start_idle_timer (GSocket *socket)
+{
+  guint seconds = g_socket_get_timeout (socket);
+
+  if (seconds == 0)
+    return;
+
+  GSource *timer = g_timeout_source_new (MIN (seconds, G_MAXINT / 1000) * 1000);
+
+  g_source_set_callback (timer, time_out, socket, NULL);
+  g_source_attach (timer, g_main_context_get_thread_default ());
+  g_object_set_qdata_full (G_OBJECT (socket), idle_timer_quark (), timer, free_timer);
+}
+
 static void
 park (GwLink *self)
 {
@@ -134,6 +166,7 @@ park (GwLink *self)
       self->unread->len > 0 ? g_bytes_new (self->unread->data, self->unread->len) : NULL;
 
   gracewell_server_park (adapter->server, self->socket, unread);
+  start_idle_timer (self->socket);
   enqueue (self, &adapter->warm);
   self->parked_at = g_get_monotonic_time ();
   evict_cold (adapter, self->parked_at);
@@ -280,6 +313,7 @@ gw_link_incoming (GwAdapter *adapter, GSocket *socket)
 {
   GwLink *self = find_link (socket);
 
+  g_object_set_qdata (G_OBJECT (socket), idle_timer_quark (), NULL);
   if (self != NULL)
     {
       enqueue (self, NULL);

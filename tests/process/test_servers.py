@@ -300,6 +300,18 @@ class Soup(Case):
                 client.response()
                 self.assertEqual(client.send(head[-1:]).response().status, status)
 
+    def test_a_sockets_timeout_ends_an_idle_connection(self):
+        self.start(ANY_PORT, "--timeout=1")
+        silent, idle, slow = self.connect(), self.connect(), self.connect()
+        slow.get("/pid")
+        slow.send(request("/wait"))
+        self.server.out.wait_for("waiting")
+        idle.get("/pid")
+        self.assertEqual([silent.rest(), idle.rest()], [b"", b""])
+        self.server.signal(signal.SIGUSR1)
+        self.assertEqual(slow.response().status, 200)
+        self.assertEqual(slow.get("/pid").status, 200)
+
     def test_a_trailer_brings_no_answer_of_its_own(self):
         self.start("--listen", self.path, "--tls", make_certificate(self.folder))
         tls = tls_context()
