@@ -108,6 +108,40 @@ take_listeners (GwAdapter *self)
                      uri ? g_str_equal (g_uri_get_scheme (uri->data), "https") : has_certificate);
 }
 
+typedef struct
+{
+  GSource source;
+  GwAdapter *adapter;
+} Lookout;
+
+static gboolean
+look_out (GSource *source, int *timeout)
+{
+  take_listeners (((Lookout *) source)->adapter);
+  return FALSE;
+}
+
+/* libsoup would serve a new listener's first client before READY, and does not say when it gets
+ * one. So until then we look before each poll. */
+static void
+post_lookout (GwAdapter *self, GMainContext *context)
+{
+  static GSourceFuncs funcs = { .prepare = look_out };
+
+  self->lookout = g_source_new (&funcs, sizeof (Lookout));
+  ((Lookout *) self->lookout)->adapter = self;
+  g_source_set_priority (self->lookout, G_PRIORITY_HIGH);
+  g_source_attach (self->lookout, context);
+}
+
+static void
+recall_lookout (GwAdapter *self)
+{
+  if (self->lookout != NULL)
+    g_source_destroy (self->lookout);
+  g_clear_pointer (&self->lookout, g_source_unref);
+}
+
 /* We cannot tell when a connection that libsoup accepted by itself is idle, so it never is. */
 static void
 track_stranger (GwAdapter *self, SoupServerMessage *msg)
@@ -163,6 +197,7 @@ static void
 stop_holding (GwAdapter *self)
 {
   self->holding = FALSE;
+  recall_lookout (self);
   release_held (self);
 }
 
@@ -170,6 +205,7 @@ static void
 begin_draining (GwAdapter *self)
 {
   self->draining = TRUE;
+  recall_lookout (self);
   take_listeners (self);
   release_held (self);
 
@@ -187,6 +223,7 @@ adapter_free (gpointer data)
   if (self->soup != NULL)
     g_signal_handlers_disconnect_by_data (self->soup, self);
   g_clear_weak_pointer (&self->soup);
+  recall_lookout (self);
   g_ptr_array_unref (self->health_paths);
   g_free (self);
 }
@@ -230,6 +267,8 @@ gracewell_soup_attach (GracewellLifecycle *lifecycle, SoupServer *soup)
   g_signal_connect_swapped (soup, "request-aborted", G_CALLBACK (request_ended), self);
 
   take_listeners (self);
+  if (gracewell_lifecycle_get_phase (lifecycle) == GRACEWELL_PHASE_STARTING)
+    post_lookout (self, gracewell_lifecycle_get_context (lifecycle));
   return server;
 }
 

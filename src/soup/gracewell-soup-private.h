@@ -14,6 +14,7 @@ typedef struct
   GracewellServer *server;
   SoupServer *soup;        /* (nullable); a weak pointer */
   GPtrArray *health_paths; /* (owned) (element-type utf8) */
+  GSource *lookout;        /* (owned) (nullable); takes new listeners while starting */
   gboolean holding;        /* Only health checks are answered yet. */
   gboolean draining;
   gboolean adding_https;

@@ -342,6 +342,16 @@ class Soup(Case):
                 client.send(chunks)
         self.assert_ends(1, cut=1)
 
+    def test_a_listener_given_after_attaching_waits_for_ready(self):
+        self.launch("--own=0", "--own-later", "--slow-start").out.wait_for("starting")
+        early = self.connect().send(request("/wait"))
+        self.assertEqual(self.connect().get("/health").status, 503)
+        self.server.signal(signal.SIGUSR1)
+        self.server.out.wait_for("waiting")
+        self.assertEqual(self.server.out.seen[-2], "ready")
+        self.server.signal(signal.SIGUSR1)
+        self.assertEqual(early.response().headers["Connection"], None)
+
 
 class Health(Case):
     def test_follows_the_lifecycle(self):
