@@ -96,14 +96,26 @@ deliver (Adapter *self, GSocket *socket)
                  g_object_get_qdata (G_OBJECT (socket), source_object_quark ()), &handled);
 }
 
-/* A threaded service stops itself while all its threads are taken. */
+static gboolean
+has_handlers (GracewellServer *server)
+{
+  pthread_mutex_lock (&server->lock);
+
+  gboolean has = server->n_handlers > 0;
+
+  pthread_mutex_unlock (&server->lock);
+  return has;
+}
+
+/* A threaded service stops itself while all its threads are taken. One that the program has stopped
+ * may never start again, so a drain does not wait for that. */
 static gboolean
 is_full (gpointer data)
 {
   Adapter *self = data;
 
   return !g_socket_service_is_active (self->service) &&
-         (self->server->adapter.threaded || self->server->drain == NULL);
+         (self->server->drain == NULL || has_handlers (self->server));
 }
 
 /* On any thread. */

@@ -421,6 +421,15 @@ class Services(Case):
         self.assert_ends(0, drained=1)
         self.assertEqual(self.server.out.all()[-2:], ["returned", "cleanup"])
 
+    def test_a_service_that_the_program_stopped_still_drains(self):
+        for kind in ("service", "threaded"):
+            with self.subTest(kind):
+                self.start(f"--kind={kind}", ANY_PORT, "--stopped")
+                clients = [self.connect() for _ in range(3)]
+                self.drain()
+                self.assertEqual({client.ask("hello") for client in clients}, {"hello"})
+                self.assert_ends(0, drained=3)
+
     def test_no_handler_starts_after_the_deadline(self):
         self.start("--kind=threaded", ANY_PORT, env={"GRACEWELL_DRAIN_TIMEOUT": "100ms"})
         clients = [self.connect() for _ in range(3)]
