@@ -53,7 +53,8 @@ answer_line (Session *session, GString *reply)
 {
   gint64 number;
 
-  if (g_ascii_string_to_signed (g_strstrip (session->line->str), 10, -G_MAXINT32, G_MAXINT32,
+  if (session->line->len <= MAX_LINE &&
+      g_ascii_string_to_signed (g_strstrip (session->line->str), 10, -G_MAXINT32, G_MAXINT32,
                                 &number, NULL))
     g_string_append_printf (reply, "%" G_GINT64_FORMAT "\n", session->total += number);
   else
@@ -77,8 +78,8 @@ answer (Session *session, GSocketConnection *connection)
   for (gssize i = 0; i < length; i++)
     if (input[i] == '\n')
       answer_line (session, reply);
-    else if (g_string_append_c (session->line, input[i])->len > MAX_LINE)
-      return FALSE;
+    else if (session->line->len <= MAX_LINE)
+      g_string_append_c (session->line, input[i] != '\0' ? input[i] : '?');
 
   /* A client that does not read its answers may not keep a thread. */
   g_socket_set_timeout (socket, 10);

@@ -454,6 +454,13 @@ class Examples(Case):
         server.signal(signal.SIGTERM)
         self.assertEqual(server.wait(), 0)
 
+    def test_line_server_answers_around_a_bad_line(self):
+        Process(self, LINE_SERVER, self.path).ready()
+        for line in (b"1" * 10000, b"1\0x"):
+            client = Client(self, self.path).send(b"1\n" + line + b"\n2\n")
+            client.socket.shutdown(socket.SHUT_WR)
+            self.assertRegex(client.rest(), b"^1\nerror: .*\n3\n$")
+
     def test_line_server_keeps_more_sessions_than_threads(self):
         server = Process(self, LINE_SERVER, self.path).ready()
         clients = [Client(self, self.path) for _ in range(20)]
