@@ -6,7 +6,7 @@
  * last chunk, or a size that we do not understand, goes one line at a time.
  */
 
-#include "framing.h"
+#include "framing-private.h"
 
 gsize
 gw_framing_scan_head (GwFraming *self, const guint8 *input, gsize length)

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "framing.h"
+#include "framing-private.h"
 #include "gracewell-soup.h"
 
 /* All of this is used on the lifecycle's context. A connection that the program has stolen from

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-#include "soup/framing.h"
+#include "soup/framing-private.h"
 
 int LLVMFuzzerTestOneInput (const guint8 *data, gsize size);
 
