@@ -276,9 +276,13 @@ gw_drain_begin (GracewellWork *work, gpointer server, GError **error)
   self->handing_over = handing_over;
   pthread_mutex_unlock (&self->lock);
 
-  gw_server_emit_draining (self);
-  hand_over (self);
+  /* A handler that runs a nested loop may see the whole drain through. */
   self->tick = gw_pump_add_timer (self, TICK_MS, tick);
-  gw_pump_wake (self);
+  gw_server_emit_draining (self);
+  if (self->drain != NULL)
+    {
+      hand_over (self);
+      gw_pump_wake (self);
+    }
   return TRUE;
 }

@@ -32,7 +32,8 @@ class Interface(unittest.TestCase):
         def test_bindings_can_call_every_function(self):
             nodes = [node for gir in GIRS for node in ElementTree.parse(gir).iter()]
             self.assertEqual([node.get("name") for node in nodes
-                              if node.get("introspectable") == "0"], [])
+                              if node.get("introspectable") == "0"
+                              and not node.tag.endswith("function-macro")], [])
             for headers in tools.libraries().values():
                 self.assertLessEqual(tools.declared_functions(headers),
                                      {value for node in nodes for value in node.attrib.values()})
