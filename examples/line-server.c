@@ -117,7 +117,7 @@ main (int argc, char **argv)
 
   g_autoptr (GracewellLifecycle) lifecycle = gracewell_lifecycle_new ();
   g_autoptr (GSocketService) service = g_threaded_socket_service_new (4);
-  GracewellServer *server = gracewell_lifecycle_add_service (lifecycle, service);
+  GracewellServer *server = gracewell_lifecycle_add_socket_service (lifecycle, service);
   g_autoptr (GError) error = NULL;
 
   g_signal_connect (service, "run", G_CALLBACK (run), server);

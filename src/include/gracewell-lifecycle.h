@@ -44,8 +44,10 @@ GRACEWELL_API void gracewell_lifecycle_uninhibit_idle (GracewellLifecycle *self)
 
 /* Asking for the stop */
 GRACEWELL_API void gracewell_lifecycle_stop (GracewellLifecycle *self, const char *detail);
-GRACEWELL_API void
-gracewell_lifecycle_stop_for (GracewellLifecycle *self, const char *detail, int pid, gint64 uid);
+GRACEWELL_API void gracewell_lifecycle_stop_with_sender (GracewellLifecycle *self,
+                                                         const char *detail,
+                                                         int pid,
+                                                         gint64 uid);
 GRACEWELL_API void gracewell_lifecycle_fail (GracewellLifecycle *self, const GError *error);
 GRACEWELL_API void gracewell_lifecycle_watch_cancellable (GracewellLifecycle *self,
                                                           GCancellable *cancellable,

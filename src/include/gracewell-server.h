@@ -13,8 +13,8 @@ G_DECLARE_FINAL_TYPE (GracewellServer, gracewell_server, GRACEWELL, SERVER, GObj
 
 GRACEWELL_API GracewellServer *gracewell_server_new (GracewellLifecycle *lifecycle,
                                                      const char *name);
-GRACEWELL_API GracewellServer *gracewell_lifecycle_add_service (GracewellLifecycle *self,
-                                                                GSocketService *service);
+GRACEWELL_API GracewellServer *gracewell_lifecycle_add_socket_service (GracewellLifecycle *self,
+                                                                       GSocketService *service);
 GRACEWELL_API GracewellLifecycle *gracewell_server_get_lifecycle (GracewellServer *self);
 
 /* Listeners */

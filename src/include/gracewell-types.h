@@ -83,19 +83,19 @@ typedef enum
 
 /**
  * GracewellSignalAction:
- * @GRACEWELL_SIGNAL_ACTION_NONE: Give the signal back: it does what it did before the lifecycle.
+ * @GRACEWELL_SIGNAL_ACTION_RESTORE: Give the signal back, to do what it did before.
  * @GRACEWELL_SIGNAL_ACTION_STOP: Stop. A repeat changes nothing. The default for `SIGTERM`.
- * @GRACEWELL_SIGNAL_ACTION_FORCE: Stop, and exit at once with status 130 on a repeat that comes
- *   over 250 ms later. The default for `SIGINT`.
+ * @GRACEWELL_SIGNAL_ACTION_STOP_THEN_FORCE: Stop, and exit at once with status 130 on a repeat that
+ *   comes over 250 ms later. The default for `SIGINT`.
  * @GRACEWELL_SIGNAL_ACTION_RELOAD: Reload. The default for `SIGHUP` when there are reload hooks.
  *
  * What a Unix signal does.
  */
 typedef enum
 {
-  GRACEWELL_SIGNAL_ACTION_NONE,
+  GRACEWELL_SIGNAL_ACTION_RESTORE,
   GRACEWELL_SIGNAL_ACTION_STOP,
-  GRACEWELL_SIGNAL_ACTION_FORCE,
+  GRACEWELL_SIGNAL_ACTION_STOP_THEN_FORCE,
   GRACEWELL_SIGNAL_ACTION_RELOAD,
 } GracewellSignalAction;
 

@@ -45,11 +45,11 @@ request_stop (GwCore *core, const char *detail, int pid, gint64 uid)
 void
 gracewell_lifecycle_stop (GracewellLifecycle *self, const char *detail)
 {
-  gracewell_lifecycle_stop_for (self, detail, 0, -1);
+  gracewell_lifecycle_stop_with_sender (self, detail, 0, -1);
 }
 
 /**
- * gracewell_lifecycle_stop_for:
+ * gracewell_lifecycle_stop_with_sender:
  * @self: a lifecycle
  * @detail: (nullable): why, in the program's own words
  * @pid: the process that asked, or 0
@@ -59,7 +59,10 @@ gracewell_lifecycle_stop (GracewellLifecycle *self, const char *detail)
  * journal says who it was.
  */
 void
-gracewell_lifecycle_stop_for (GracewellLifecycle *self, const char *detail, int pid, gint64 uid)
+gracewell_lifecycle_stop_with_sender (GracewellLifecycle *self,
+                                      const char *detail,
+                                      int pid,
+                                      gint64 uid)
 {
   g_return_if_fail (GRACEWELL_IS_LIFECYCLE (self));
 

@@ -80,7 +80,7 @@ set_action (int number, int action)
   gboolean installed = has_handler (number, ours.sa_handler);
 
   actions[number] = action;
-  if (action == GRACEWELL_SIGNAL_ACTION_NONE)
+  if (action == GRACEWELL_SIGNAL_ACTION_RESTORE)
     return !installed || sigaction (number, &displaced[number], NULL) == 0;
   return installed || sigaction (number, &ours, &displaced[number]) == 0;
 }
@@ -89,8 +89,8 @@ static void
 give_all_back (void)
 {
   for (int number = 1; number < NSIG; number++)
-    if (actions[number] != GRACEWELL_SIGNAL_ACTION_NONE)
-      set_action (number, GRACEWELL_SIGNAL_ACTION_NONE);
+    if (actions[number] != GRACEWELL_SIGNAL_ACTION_RESTORE)
+      set_action (number, GRACEWELL_SIGNAL_ACTION_RESTORE);
 }
 
 static gboolean
@@ -124,7 +124,7 @@ gw_signals_claim (GwCore *core)
   claimant = core;
   hangup_was_ignored = has_handler (SIGHUP, SIG_IGN);
   set_action (SIGTERM, GRACEWELL_SIGNAL_ACTION_STOP);
-  set_action (SIGINT, GRACEWELL_SIGNAL_ACTION_FORCE);
+  set_action (SIGINT, GRACEWELL_SIGNAL_ACTION_STOP_THEN_FORCE);
   if (has_handler (SIGHUP, SIG_DFL))
     set_action (SIGHUP, ACTION_HANG_UP);
   pthread_mutex_unlock (&lock);

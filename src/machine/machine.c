@@ -292,10 +292,10 @@ gw_machine_signal (GwMachine *self, const GracewellCause *cause, GracewellSignal
 {
   if (action == GRACEWELL_SIGNAL_ACTION_RELOAD)
     gw_machine_reload (self);
-  else if (action != GRACEWELL_SIGNAL_ACTION_NONE)
+  else if (action != GRACEWELL_SIGNAL_ACTION_RESTORE)
     gw_machine_stop (self, cause);
 
-  if (action != GRACEWELL_SIGNAL_ACTION_FORCE || self->phase == GRACEWELL_PHASE_STOPPED)
+  if (action != GRACEWELL_SIGNAL_ACTION_STOP_THEN_FORCE || self->phase == GRACEWELL_PHASE_STOPPED)
     return;
 
   if (self->force_armed_at == 0)

@@ -15,7 +15,7 @@
  *
  * Listeners and their connections, which a stop drains and a restart keeps.
  *
- * Get one from [method@Gracewell.Lifecycle.add_service] or `gracewell_soup_attach()`. To plug in
+ * Get one from [method@Gracewell.Lifecycle.add_socket_service] or `gracewell_soup_attach()`. To plug in
  * another server library, make one with [ctor@Gracewell.Server.new] and give the library each
  * socket of [signal@Gracewell.Server::incoming].
  *

@@ -222,7 +222,7 @@ adapter_free (gpointer data)
 }
 
 /**
- * gracewell_lifecycle_add_service:
+ * gracewell_lifecycle_add_socket_service:
  * @self: a lifecycle
  * @service: a socket service, threaded or not, on the lifecycle's context
  *
@@ -235,7 +235,7 @@ adapter_free (gpointer data)
  * Returns: (transfer none): the server, which lives as long as the lifecycle
  */
 GracewellServer *
-gracewell_lifecycle_add_service (GracewellLifecycle *self, GSocketService *service)
+gracewell_lifecycle_add_socket_service (GracewellLifecycle *self, GSocketService *service)
 {
   g_return_val_if_fail (GRACEWELL_IS_LIFECYCLE (self), NULL);
   g_return_val_if_fail (G_IS_SOCKET_SERVICE (service), NULL);

@@ -146,7 +146,7 @@ const scenes = {
             });
             return say('busy');
         });
-        lifecycle.add_service(service).listen('test', argument);
+        lifecycle.add_socket_service(service).listen('test', argument);
         return service;
     },
 

@@ -167,7 +167,7 @@ def service():
 
     listener = Gio.SocketService()
     listener.connect("incoming", incoming)
-    lifecycle.add_service(listener).listen("test", sys.argv[2])
+    lifecycle.add_socket_service(listener).listen("test", sys.argv[2])
     return listener
 
 

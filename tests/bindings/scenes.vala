@@ -165,7 +165,7 @@ void service (string address) throws Error {
         on_draining (() => answer (connection));
         return say ("busy");
     });
-    lifecycle.add_service (listener).listen ("test", address);
+    lifecycle.add_socket_service (listener).listen ("test", address);
     kept = listener;
 }
 

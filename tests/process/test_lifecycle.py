@@ -66,11 +66,11 @@ class Signals(Case):
         puppet.signal(SIGUSR1)
         self.assert_end(puppet, 0, "SIGUSR1")
 
-        puppet = self.puppet(f"main set-signal={SIGUSR2}:force",
+        puppet = self.puppet(f"main set-signal={SIGUSR2}:stop-then-force",
                              f"loop raise={SIGUSR2}", f"stop a sleep=0.3 raise={SIGUSR2} hang")
         self.assert_end(puppet, 130, "forced")
 
-        puppet = self.stop(f"main set-signal={SIGTERM}:none")
+        puppet = self.stop(f"main set-signal={SIGTERM}:restore")
         self.assertEqual(puppet.wait(), -SIGTERM)
 
     def test_signals_that_cannot_be_used_are_refused(self):

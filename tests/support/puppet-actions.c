@@ -200,7 +200,7 @@ stop (Script *script)
 static void
 stop_for_parent (Script *script)
 {
-  gracewell_lifecycle_stop_for (lifecycle, script->value, getppid (), getuid ());
+  gracewell_lifecycle_stop_with_sender (lifecycle, script->value, getppid (), getuid ());
 }
 
 static void

@@ -362,7 +362,7 @@ attach (GracewellLifecycle *lifecycle, GObject *program)
 
   server = SOUP_IS_SERVER (program)
                ? gracewell_soup_attach (lifecycle, SOUP_SERVER (program))
-               : gracewell_lifecycle_add_service (lifecycle, G_SOCKET_SERVICE (program));
+               : gracewell_lifecycle_add_socket_service (lifecycle, G_SOCKET_SERVICE (program));
   if (SOUP_IS_SERVER (program) && !no_health)
     gracewell_soup_add_health (server, "/health");
 

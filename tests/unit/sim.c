@@ -186,7 +186,7 @@ play_line (Sim *self, const SimLine *line)
   else if (line->what == SIM_SIGTERM || line->what == SIM_REQUEST)
     gw_machine_signal (&self->machine, &cause, GRACEWELL_SIGNAL_ACTION_STOP);
   else if (line->what == SIM_SIGINT)
-    gw_machine_signal (&self->machine, &cause, GRACEWELL_SIGNAL_ACTION_FORCE);
+    gw_machine_signal (&self->machine, &cause, GRACEWELL_SIGNAL_ACTION_STOP_THEN_FORCE);
   else if (line->what == SIM_SIGHUP)
     gw_machine_hang_up (&self->machine, &cause);
   else if (line->what == SIM_ERROR)
