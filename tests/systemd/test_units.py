@@ -16,15 +16,21 @@ PREFIX, BINDIR, LIBEXECDIR = (next(option["value"] for option in OPTIONS if opti
                               for name in ("prefix", "bindir", "libexecdir"))
 COMMANDS = {"system": [], "user": AS_USER}
 
+# The hardening would hide a build folder under /tmp.
+PROGRAMS = Path("/run/build")
+
 
 def install(kind):
     """Returns the paths of the units that it installed for that kind of manager."""
     folder = Path("/run/systemd", kind)
     folder.mkdir(exist_ok=True)
+    if not PROGRAMS.exists():
+        PROGRAMS.mkdir()
+        run("mount", "--bind", BUILD, PROGRAMS)
     for unit in (BUILD / "units" / kind).glob("gracewell-*"):
         text = unit.read_text()
-        text = text.replace(f"{Path(PREFIX, LIBEXECDIR)}/gracewell/", f"{BUILD}/examples/")
-        text = text.replace(f"{Path(PREFIX, BINDIR)}/gracewell", f"{BUILD}/src/cli/gracewell")
+        text = text.replace(f"{Path(PREFIX, LIBEXECDIR)}/gracewell/", f"{PROGRAMS}/examples/")
+        text = text.replace(f"{Path(PREFIX, BINDIR)}/gracewell", f"{PROGRAMS}/src/cli/gracewell")
         (folder / unit.name).write_text(text)
     return sorted(folder.glob("gracewell-*"))
 
