@@ -23,7 +23,8 @@ def make_certificate(folder):
     path = f"{folder}/localhost.pem"
     subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
                     "ec_paramgen_curve:prime256v1", "-nodes", "-subj", "/CN=localhost",
-                    "-keyout", path, "-out", path], check=True, capture_output=True)
+                    "-config", "/dev/null", "-keyout", path, "-out", path],
+                   check=True, capture_output=True)
     return path
 
 
