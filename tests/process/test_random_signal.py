@@ -5,6 +5,7 @@ import random
 import signal
 import subprocess
 import time
+import timeit
 import unittest
 
 import harness
@@ -45,12 +46,9 @@ class RandomSignal(unittest.TestCase):
 
     def test_random_moments(self):
         dice = random.Random(1)
-        began = time.monotonic()
-        for _ in range(5):
-            self.run_once(None, 0)
-        lifetime = (time.monotonic() - began) / 5
-
-        for _ in range(int(os.environ.get("GRACEWELL_RUNS", 200))):
+        for run in range(int(os.environ.get("GRACEWELL_RUNS", 200))):
+            if run % 50 == 0:
+                lifetime = timeit.timeit(lambda: self.run_once(None, 0), number=3) / 3
             number = dice.choice([signal.SIGTERM, signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
             self.check(number, *self.run_once(number, dice.uniform(0, lifetime)))
 
