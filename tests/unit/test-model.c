@@ -194,6 +194,11 @@ check_order (Model *self, const SimRun *run, gsize index)
           other->what == GRACEWELL_STAGE_RELOAD)
         continue;
 
+      /* It was skipped for want of time, before @run was added. */
+      if (other->what == GRACEWELL_STAGE_PRE_STOP && !self->sim.hooks[i]->waiting &&
+          self->sim.machine.result.n_skipped > 0 && !added_later)
+        continue;
+
       CHECK (self, other->priority <= get_priority (run));
       if (other->priority == get_priority (run) && !run->is_undo)
         CHECK (self, added_later == (other->what < GRACEWELL_STAGE_PRE_STOP));
