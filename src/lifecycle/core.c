@@ -233,3 +233,16 @@ gw_core_cancel_pending (GwCore *self)
   machine->has_actions = TRUE;
   gw_core_unlock (self);
 }
+
+/* Returns whether that kept @hook from running. Its data is then released, outside the lock. */
+gboolean
+gw_core_remove_hook (GwCore *self, GracewellHook *hook)
+{
+  g_autoptr (GracewellHook) kept = gracewell_hook_ref (hook);
+  gboolean removed = gw_machine_remove_hook (gw_core_lock (self), kept);
+
+  gw_core_unlock (self);
+  if (removed)
+    gw_hook_retire (kept);
+  return removed;
+}

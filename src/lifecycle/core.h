@@ -44,6 +44,7 @@ void gw_core_unlock (GwCore *self);
 void gw_core_unlock_as (GwCore *self, GwCaller caller);
 void gw_core_drain (GwCore *self, GwCaller caller);
 void gw_core_cancel_pending (GwCore *self);
+gboolean gw_core_remove_hook (GwCore *self, GracewellHook *hook);
 
 static inline void
 gw_core_claim_context (GwCore *self)

@@ -48,13 +48,7 @@ gracewell_lifecycle_remove_hook (GracewellLifecycle *self, GracewellHook *hook)
   g_return_val_if_fail (GRACEWELL_IS_LIFECYCLE (self), FALSE);
   g_return_val_if_fail (hook != NULL, FALSE);
 
-  g_autoptr (GracewellHook) kept = gracewell_hook_ref (hook);
-  gboolean removed = gw_machine_remove_hook (gw_core_lock (self->core), kept);
-
-  gw_core_unlock (self->core);
-  if (removed)
-    gw_hook_retire (kept);
-  return removed;
+  return gw_core_remove_hook (self->core, hook);
 }
 
 /**

@@ -87,11 +87,7 @@ on_exited (GObject *object, GAsyncResult *result, gpointer data)
   if (!g_subprocess_wait_check_finish (job->process, result, &error) && died_of_stop (job))
     g_clear_error (&error);
 
-  gboolean removed = gw_machine_remove_hook (gw_core_lock (job->work->core), job->killer);
-
-  gw_core_unlock (job->work->core);
-  if (removed)
-    gw_hook_retire (job->killer);
+  gw_core_remove_hook (job->work->core, job->killer);
   gracewell_work_finish (job->work, error);
 
   g_source_destroy (job->terminator);

@@ -24,6 +24,13 @@ gw_machine_emit (GwMachine *self, GwEvent event)
   self->emit (self, &event, self->emit_data);
 }
 
+/* Whether work of @stage waits its turn, rather than all running at once. */
+static inline gboolean
+gw_stage_is_ordered (guint stage)
+{
+  return stage != GRACEWELL_STAGE_JOB && stage != GRACEWELL_STAGE_DRAIN && stage != GW_STAGE_HOLD;
+}
+
 static inline GracewellCause
 gw_cause (GracewellReason reason, const char *detail)
 {

@@ -130,7 +130,7 @@ gw_machine_begin_draining (GwMachine *self)
 static GwAction
 offer (GwMachine *self, GracewellStage stage)
 {
-  gboolean ordered = stage != GRACEWELL_STAGE_JOB && stage != GRACEWELL_STAGE_DRAIN;
+  gboolean ordered = gw_stage_is_ordered (stage);
   gboolean bounded = stage == GRACEWELL_STAGE_RELOAD || stage == GRACEWELL_STAGE_PRE_STOP;
 
   if (ordered && self->band.size > 0 && (self->band.blocker != NULL || self->band.stage != stage))

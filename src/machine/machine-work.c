@@ -31,13 +31,6 @@ gw_work_clear (GwWork *work)
     g_clear_pointer (&work->progress, g_free);
 }
 
-static gboolean
-is_ordered (const GwWork *work)
-{
-  return work->stage != GRACEWELL_STAGE_JOB && work->stage != GRACEWELL_STAGE_DRAIN &&
-         work->stage != GW_STAGE_HOLD;
-}
-
 static void
 enlist (GwMachine *self, GwWork *work)
 {
@@ -80,7 +73,7 @@ gw_machine_begin_hook (GwMachine *self, GracewellHook *hook, GwWork *work)
   work->threaded = (hook->flags & GRACEWELL_HOOK_FLAGS_THREAD) != 0;
   gw_queue_pop (self->next_queue);
 
-  if (is_ordered (work))
+  if (gw_stage_is_ordered (work->stage))
     {
       self->band.size++;
       self->band.stage = work->stage;
@@ -149,7 +142,7 @@ delist (GwMachine *self, GwWork *work)
   self->n_timed -= work->timed;
   self->has_actions |= self->phase != GRACEWELL_PHASE_RUNNING;
 
-  if (is_ordered (work))
+  if (gw_stage_is_ordered (work->stage))
     self->band.size--;
   if (self->band.blocker == work)
     self->band.blocker = NULL;
