@@ -2,15 +2,33 @@ subdir('include')
 
 # Each folder is a layer, and uses only those above it in this list.
 library_sources = []
+shared_sources = []
 subdir('base')
 subdir('machine')
+subdir('manager')
 subdir('report')
 subdir('lifecycle')
+subdir('loop')
 subdir('app')
 subdir('server')
 
 private_inc = include_directories('.')
 library_deps = [gio_dep, gio_unix_dep, systemd_dep, threads_dep]
+
+# Helpers with no state, which are compiled into both the library and the command.
+gracewell_shared = static_library('gracewell-shared', shared_sources,
+  c_args: '-DG_LOG_DOMAIN="Gracewell"',
+  dependencies: library_deps,
+  include_directories: [public_inc, private_inc],
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+gracewell_shared_dep = declare_dependency(
+  link_with: gracewell_shared,
+  include_directories: [public_inc, private_inc],
+  dependencies: library_deps,
+)
+
 version_script = files('gracewell.map')
 library_link_args = [
   '-Wl,--version-script=' + meson.current_source_dir() / 'gracewell.map',
@@ -29,6 +47,7 @@ libgracewell = library('gracewell-' + api_version, library_sources, enum_types,
   dependencies: library_deps,
   include_directories: [public_inc, private_inc],
   gnu_symbol_visibility: 'hidden',
+  objects: gracewell_shared.extract_all_objects(recursive: false),
   link_args: library_link_args,
   link_depends: version_script,
   version: '0.0.0',

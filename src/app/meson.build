@@ -2,4 +2,5 @@ library_sources += files(
   'application.c',
   'bus-calls.c',
   'bus-name.c',
+  'subprocess.c',
 )

@@ -1,6 +1,11 @@
-library_sources += files(
+shared_sources += files(
+  'journald.c',
+  'signal-name.c',
   'system.c',
   'text.c',
+)
+library_sources += files(
+  'outlet.c',
   'time-span.c',
   'types.c',
 )

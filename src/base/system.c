@@ -6,6 +6,8 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 /* Starts a detached thread, or sets errno. A GThread could not be born with its signals blocked. */
@@ -40,4 +42,31 @@ gw_fd_above_stdio (int fd)
 
   close (fd);
   return moved;
+}
+
+/* Connects a datagram socket, for the first time or again, to a path or an @abstract name. */
+gboolean
+gw_datagram_reconnect (int fd, const char *path)
+{
+  struct sockaddr_un address = { .sun_family = AF_UNIX };
+  gsize length = g_strlcpy (address.sun_path, path, sizeof address.sun_path);
+
+  if (path[0] == '@')
+    address.sun_path[0] = '\0';
+  return length < sizeof address.sun_path &&
+         connect (fd, (struct sockaddr *) &address,
+                  offsetof (struct sockaddr_un, sun_path) + length) == 0;
+}
+
+/* Returns a non-blocking datagram socket that is connected to @path, or -1. */
+int
+gw_datagram_connect (const char *path)
+{
+  int fd = gw_fd_above_stdio (socket (AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+
+  if (fd < 0 || gw_datagram_reconnect (fd, path))
+    return fd;
+
+  close (fd);
+  return -1;
 }

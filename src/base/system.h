@@ -13,6 +13,8 @@ typedef enum
 
 gboolean gw_thread_spawn (GwThreadKind kind, GThreadFunc func, gpointer data);
 int gw_fd_above_stdio (int fd);
+int gw_datagram_connect (const char *path);
+gboolean gw_datagram_reconnect (int fd, const char *path);
 
 /* Hides @size from gcc, so that it leaves memset() and memcpy() to the C library. The x86 string
  * instructions that it would use instead double the cost of a hold. */

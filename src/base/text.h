@@ -9,5 +9,6 @@
 #define GW_NAME_MAX 255
 #define GW_TEXT_MAX 2000
 
+void gw_text_append_len (GString *string, const char *text, gsize length, gsize max_bytes);
 void gw_text_append (GString *string, const char *text, gsize max_bytes);
 char *gw_text_clean (const char *text, gsize max_bytes);

@@ -7,6 +7,7 @@
 #include "gracewell-enum-types.h"
 #include "gracewell-hook.h"
 #include "gracewell-lifecycle.h"
+#include "gracewell-loop.h"
 #include "gracewell-server.h"
 #include "gracewell-subprocess.h"
 #include "gracewell-time-span.h"

@@ -3,6 +3,7 @@ public_headers = files(
   'gracewell-bus.h',
   'gracewell-hook.h',
   'gracewell-lifecycle.h',
+  'gracewell-loop.h',
   'gracewell-server.h',
   'gracewell-subprocess.h',
   'gracewell-time-span.h',

@@ -7,6 +7,7 @@
 #include "lifecycle/core.h"
 
 #include "base/system.h"
+#include "manager/notify.h"
 
 #include <stdlib.h>
 #include <sys/timerfd.h>
@@ -70,7 +71,7 @@ claim_process (GwCore *self)
       return FALSE;
     }
 
-  gw_notifier_init (&self->notifier, gw_notifier_open_outlet ());
+  gw_notifier_init (&self->notifier, gw_manager_open ());
   self->records.log = self->log = gw_log_open ();
   self->machine.beat = self->notifier.outlet != NULL ? GW_NOTIFIER_BEAT : GW_RECORDS_SLOW;
   if (!watches_exit)
@@ -207,7 +208,7 @@ gw_core_drain (GwCore *self, GwCaller caller)
   gint64 deadline = g_get_monotonic_time () + LAST_WORDS;
 
   if (self->notifier.outlet != NULL)
-    gw_outlet_drain (self->notifier.outlet, caller, deadline);
+    gw_outlet_wait (self->notifier.outlet, caller, deadline);
   if (!self->embedded)
     gw_log_drain (self->log, caller, deadline);
 }

@@ -4,7 +4,7 @@
 
 #include "lifecycle/gate.h"
 #include "machine/machine.h"
-#include "report/notifier.h"
+#include "manager/notifier.h"
 #include "report/records.h"
 
 /* The part of a lifecycle that threads share. Work and threads keep it alive, so it can outlast

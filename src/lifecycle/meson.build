@@ -8,6 +8,5 @@ library_sources += files(
   'lifecycle.c',
   'runner.c',
   'signals.c',
-  'subprocess.c',
   'work.c',
 )

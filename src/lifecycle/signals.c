@@ -7,6 +7,7 @@
 
 #include "lifecycle/signals.h"
 
+#include "base/signal-name.h"
 #include "base/system.h"
 
 #include <errno.h>

@@ -7,35 +7,33 @@
 
 #include "report/log.h"
 
+#include "base/journald.h"
+#include "base/system.h"
 #include "base/text.h"
 
 #include <errno.h>
 #include <limits.h>
-#include <linux/sockios.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <systemd/sd-login.h>
 #include <unistd.h>
 
-#define JOURNAL_SOCKET "/run/systemd/journal/socket"
-
 static gboolean
-write_journal (int fd, const GString *message)
+write_journal (int fd, const GwMessage *message)
 {
-  gssize n_sent = send (fd, message->str, message->len, MSG_NOSIGNAL);
+  gssize n_sent = send (fd, message->text->str, message->text->len, MSG_NOSIGNAL);
 
   /* journald's socket unit has been restarted. */
-  if (n_sent < 0 && errno != EAGAIN && gw_outlet_reconnect (fd, JOURNAL_SOCKET))
-    n_sent = send (fd, message->str, message->len, MSG_NOSIGNAL);
+  if (n_sent < 0 && errno != EAGAIN && gw_datagram_reconnect (fd, GW_JOURNALD_SOCKET))
+    n_sent = send (fd, message->text->str, message->text->len, MSG_NOSIGNAL);
   return n_sent >= 0 || errno != EAGAIN;
 }
 
 /* In `program 2>&1 | tee`, Ctrl-C ends the reader first; SIGPIPE must not then end the stop. */
 static gboolean
-write_stderr (int fd, const GString *message)
+write_stderr (int fd, const GwMessage *message)
 {
   sigset_t broken_pipe;
   sigset_t mask;
@@ -44,7 +42,7 @@ write_stderr (int fd, const GString *message)
   sigemptyset (&broken_pipe);
   sigaddset (&broken_pipe, SIGPIPE);
   pthread_sigmask (SIG_BLOCK, &broken_pipe, &mask);
-  n_written = TEMP_FAILURE_RETRY (write (fd, message->str, message->len));
+  n_written = TEMP_FAILURE_RETRY (write (fd, message->text->str, message->text->len));
 
   int code = n_written < 0 ? errno : 0;
 
@@ -82,7 +80,7 @@ open_journal (GwLog *self)
   static GwOutlet outlet = { GW_OUTLET_INIT, .write = write_journal, .never_blocks = TRUE };
   g_autofree char *unit = NULL;
 
-  outlet.fd = gw_outlet_connect (JOURNAL_SOCKET);
+  outlet.fd = gw_datagram_connect (GW_JOURNALD_SOCKET);
   if (outlet.fd < 0)
     return NULL;
 
@@ -135,7 +133,7 @@ gw_log_print (const GwLog *self, const char *line)
   g_string_append (text, self->program);
   g_string_append (text, ": ");
   gw_text_append (text, line, PIPE_BUF - text->len - 1);
-  gw_outlet_push (self->terminal, g_string_append_c (text, '\n'), 0);
+  gw_outlet_push (self->terminal, g_string_append_c (text, '\n'), -1, GW_TOPIC_NONE);
 }
 
 void
@@ -147,26 +145,15 @@ gw_log_flush (const GwLog *self, GwCaller caller)
     gw_outlet_flush (self->terminal, caller);
 }
 
-/* journald ignores an empty datagram, and reads it only when it is done with the one before. */
-static void
-await_journald (GwOutlet *journal, GwCaller caller, gint64 deadline)
-{
-  GTimeSpan pause = 20;
-  int n_unread;
-
-  gw_outlet_push (journal, g_string_new (NULL), 0);
-  gw_outlet_drain (journal, caller, deadline);
-  while (ioctl (journal->fd, SIOCOUTQ, &n_unread) == 0 && n_unread > 0 &&
-         g_get_monotonic_time () < deadline)
-    g_usleep (pause += pause / 8);
-}
-
 /* Waits until every record has arrived, or @deadline has passed. */
 void
 gw_log_drain (const GwLog *self, GwCaller caller, gint64 deadline)
 {
   if (self->terminal != NULL)
-    gw_outlet_drain (self->terminal, caller, deadline);
+    gw_outlet_wait (self->terminal, caller, deadline);
   if (self->journal != NULL)
-    await_journald (self->journal, caller, deadline);
+    {
+      gw_outlet_wait (self->journal, caller, deadline);
+      gw_journald_wait (self->journal->fd, deadline);
+    }
 }

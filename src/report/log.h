@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "report/outlet.h"
+#include "base/outlet.h"
 
 /* Where records go: the journal, stderr, or both. There is one log in a process. */
 typedef struct

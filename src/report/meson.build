@@ -1,7 +1,5 @@
 library_sources += files(
   'log.c',
-  'notifier.c',
-  'outlet.c',
   'records.c',
 )
 

@@ -5,6 +5,7 @@
 
 #include "report/records.h"
 
+#include "base/signal-name.h"
 #include "base/text.h"
 #include "gracewell-time-span.h"
 
@@ -46,16 +47,6 @@ typedef struct
   GString *message;
   GString *fields; /* NULL without a journal */
 } Record;
-
-char *
-gw_signal_to_string (int signal_number)
-{
-  const char *name = sigabbrev_np (signal_number);
-
-  if (name != NULL)
-    return g_strconcat ("SIG", name, NULL);
-  return g_strdup_printf ("SIGRTMIN%+d", signal_number - SIGRTMIN);
-}
 
 static void
 add_text (Record *record, const char *key, const char *text, gsize max_bytes)
@@ -115,7 +106,7 @@ commit (Record *record, int priority)
       g_string_append (record->fields, record->log->origin->str);
       g_string_append_printf (record->fields, "PRIORITY=%d\nMESSAGE=%s\n", priority,
                               record->message->str);
-      gw_outlet_push (record->log->journal, record->fields, 0);
+      gw_outlet_push (record->log->journal, record->fields, -1, GW_TOPIC_NONE);
     }
 
   gw_log_print (record->log, record->message->str);

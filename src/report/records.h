@@ -21,4 +21,3 @@ typedef struct
 #define GW_RECORDS_SLOW (100 * G_TIME_SPAN_MILLISECOND)
 
 void gw_records_render (GwRecords *self, const GwMachine *machine, const GwEvent *event);
-char *gw_signal_to_string (int signal_number);

@@ -4,7 +4,7 @@
  * notifications and records as they are rendered. GRACEWELL_MODEL_CASES sets how many programs, and
  * GRACEWELL_MODEL_SEED the number of the first. */
 
-#include "report/notifier.h"
+#include "manager/notifier.h"
 #include "report/records.h"
 #include "sim.h"
 
@@ -128,19 +128,18 @@ read_notification (Model *self, const char *text)
 static void
 render (Model *self, const GwEvent *event)
 {
-  GString *message;
+  GwMessage *message;
 
   gw_notifier_render (&self->notifier, &self->sim.machine, event);
   gw_records_render (&self->records, &self->sim.machine, event);
 
-  for (; (message = g_queue_pop_head (&self->manager.messages)); g_string_free (message, TRUE))
-    read_notification (self, message->str);
-  self->manager.last_topic = 0;
+  for (; (message = gw_outlet_pop (&self->manager)); gw_message_free (message))
+    read_notification (self, message->text->str);
 
-  for (; (message = g_queue_pop_head (&self->journal.messages)); g_string_free (message, TRUE))
+  for (; (message = gw_outlet_pop (&self->journal)); gw_message_free (message))
     {
       CHECK (self, self->n_exit_records == 0);
-      self->n_exit_records += strstr (message->str, "\nGRACEWELL_EVENT=exit\n") != NULL;
+      self->n_exit_records += strstr (message->text->str, "\nGRACEWELL_EVENT=exit\n") != NULL;
     }
 }
 

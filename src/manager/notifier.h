@@ -3,7 +3,7 @@
 #pragma once
 
 #include "machine/machine.h"
-#include "report/outlet.h"
+#include "base/outlet.h"
 
 /* Renders events for the service manager. The lifecycle's lock guards it. */
 typedef struct
@@ -22,4 +22,3 @@ typedef struct
 void gw_notifier_init (GwNotifier *self, GwOutlet *outlet);
 void gw_notifier_render (GwNotifier *self, const GwMachine *machine, const GwEvent *event);
 void gw_notifier_ping (GwNotifier *self, const GwMachine *machine);
-GwOutlet *gw_notifier_open_outlet (void);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-#include "report/notifier.h"
+#include "manager/notifier.h"
 
 #include "base/text.h"
 
@@ -8,53 +8,6 @@
 #include <fcntl.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
-
-enum
-{
-  TOPIC_NONE,
-  TOPIC_BEAT,
-  TOPIC_PING,
-};
-
-/* sd_notify() opens a socket each time. This descriptor is given up to it when there are no others
- * left. Only the thread whose turn it is at the outlet touches it. */
-static int spare_fd = -1;
-
-static gboolean
-write_notification (int probe_fd, const GString *message)
-{
-  if (sd_notify (FALSE, message->str) == -EMFILE && spare_fd >= 0)
-    {
-      close (spare_fd);
-      spare_fd = -1;
-      sd_notify (FALSE, message->str);
-    }
-
-  if (spare_fd < 0)
-    spare_fd = fcntl (probe_fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-  return TRUE;
-}
-
-/* Returns the way to the manager, or NULL if there is none. Its descriptor sends nothing: it is
- * polled, to learn whether sd_notify() would block. */
-GwOutlet *
-gw_notifier_open_outlet (void)
-{
-  static GwOutlet outlet = { GW_OUTLET_INIT };
-  const char *path = g_getenv ("NOTIFY_SOCKET");
-
-  if (path == NULL || *path == '\0')
-    return NULL;
-
-  if (outlet.write == NULL)
-    {
-      outlet.write = write_notification;
-      outlet.fd = gw_outlet_connect (path);
-      spare_fd = fcntl (outlet.fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    }
-
-  return &outlet;
-}
 
 void
 gw_notifier_init (GwNotifier *self, GwOutlet *outlet)
@@ -222,7 +175,7 @@ gw_notifier_render (GwNotifier *self, const GwMachine *machine, const GwEvent *e
 
   if (message->len > 0)
     gw_outlet_push (self->outlet, g_string_truncate (message, message->len - 1),
-                    event->kind == GW_EVENT_BEAT ? TOPIC_BEAT : TOPIC_NONE);
+                    -1, event->kind == GW_EVENT_BEAT ? GW_TOPIC_BEAT : GW_TOPIC_NONE);
   else
     g_string_free (message, TRUE);
 }
@@ -237,5 +190,5 @@ gw_notifier_ping (GwNotifier *self, const GwMachine *machine)
     return;
 
   self->pinged_at = machine->now;
-  gw_outlet_push (self->outlet, g_string_new ("WATCHDOG=1"), TOPIC_PING);
+  gw_outlet_push (self->outlet, g_string_new ("WATCHDOG=1"), -1, GW_TOPIC_PING);
 }

@@ -5,8 +5,25 @@
 #include <glib.h>
 #include <pthread.h>
 
+/* Of the messages on one topic, only the latest is worth sending. */
+typedef enum
+{
+  GW_TOPIC_NONE,
+  GW_TOPIC_BEAT,
+  GW_TOPIC_PING,
+  GW_N_TOPICS,
+} GwTopic;
+
+typedef struct
+{
+  GList link;
+  GString *text; /* (owned) */
+  int fd;        /* (owned), a descriptor that goes with it, or -1 */
+  GwTopic topic;
+} GwMessage;
+
 /* Writes one message. Returns FALSE if it has to be tried again when there is room. */
-typedef gboolean (*GwWriteFunc) (int fd, const GString *message);
+typedef gboolean (*GwWriteFunc) (int fd, const GwMessage *message);
 
 /* A queue of messages for a reader that may stop reading. Outlets last as long as the process. */
 typedef struct
@@ -22,8 +39,8 @@ typedef struct
   pthread_mutex_t lock; /* guards the rest, and is never held across a write */
   pthread_cond_t sent;
   pthread_cond_t wanted;
-  GQueue messages; /* (owned), GString */
-  int last_topic;
+  GQueue messages;                /* (owned), GwMessage */
+  GwMessage *latest[GW_N_TOPICS]; /* (nullable), in @messages */
   gboolean writing;
   gboolean has_thread;
 } GwOutlet;
@@ -38,8 +55,9 @@ typedef enum
   GW_CALLER_KEEPER, /* must not block, even by bad luck */
 } GwCaller;
 
-int gw_outlet_connect (const char *path);
-gboolean gw_outlet_reconnect (int fd, const char *path);
-void gw_outlet_push (GwOutlet *self, GString *message, int topic);
+void gw_outlet_push (GwOutlet *self, GString *text, int fd, GwTopic topic);
+GwMessage *gw_outlet_pop (GwOutlet *self);
 void gw_outlet_flush (GwOutlet *self, GwCaller caller);
-void gw_outlet_drain (GwOutlet *self, GwCaller caller, gint64 deadline);
+gboolean gw_outlet_wait (GwOutlet *self, GwCaller caller, gint64 deadline);
+void gw_outlet_reset_after_fork (GwOutlet *self);
+void gw_message_free (GwMessage *message);
