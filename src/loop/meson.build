@@ -1,2 +1,1 @@
-library_sources += files(
-)
+library_sources += files('driver.c', 'loop.c', 'poll-set.c')
