@@ -1,6 +1,6 @@
 cli_sources = files('main.c')
 cli_inc = include_directories('.')
-cli_deps = [gracewell_dep, gio_unix_dep, systemd_dep, json_dep, threads_dep]
+cli_deps = [gracewell_dep, gracewell_shared_dep, gio_unix_dep, systemd_dep, json_dep, threads_dep]
 
 subdir('audit')
 subdir('run')

@@ -11,3 +11,5 @@ gtk_dep = dependency('gtk4', required: get_option('tests'), include_type: 'syste
 if gtk_dep.found()
   executable('gtk-puppet', 'app-puppet.c', c_args: '-DWITH_GTK', dependencies: [gracewell_dep, gtk_dep])
 endif
+
+executable('ask-unit', 'ask-unit.c', dependencies: gracewell_shared_dep)
