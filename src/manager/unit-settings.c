@@ -282,6 +282,8 @@ question_on_answer (sd_bus_message *reply, void *data, sd_bus_error *unused)
   /* An older manager lacks some properties, and behaves as their defaults say. */
   if (sd_bus_message_is_method_error (reply, SD_BUS_ERROR_UNKNOWN_PROPERTY))
     question->result = 0;
+  else if (sd_bus_message_is_method_error (reply, SD_BUS_ERROR_NO_REPLY))
+    question->result = -ECONNRESET;
   else if (sd_bus_message_is_method_error (reply, NULL))
     question->result = -sd_bus_message_get_errno (reply);
   else if (sd_bus_message_enter_container (reply, SD_BUS_TYPE_VARIANT, NULL) < 0)
