@@ -15,10 +15,11 @@ PUPPET = BUILD / "tests/support/puppet"
 # How long a test waits for an event before it fails. Only a broken test ever waits this long.
 PATIENCE = 60
 
-# Settings that make GLib and the sanitizers strict; every program under test gets them.
+# Settings that make GLib and the sanitizers strict, and that choose a puppet's event loop. Every
+# program under test gets them.
 STRICT_ENV = {
     name: value for name, value in os.environ.items()
-    if name in ("G_DEBUG", "G_SLICE") or name.endswith("SAN_OPTIONS")
+    if name in ("G_DEBUG", "G_SLICE", "GRACEWELL_TEST_LOOP") or name.endswith("SAN_OPTIONS")
 }
 
 

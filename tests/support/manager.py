@@ -6,6 +6,7 @@ A test file ends with `manager.main()`, which runs the file again inside with-sy
 import itertools
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -21,6 +22,14 @@ AS_USER = ["setpriv", "--reuid=1000", "--regid=1000", "--clear-groups",
 # scan it. The process tests check for leaks.
 UNIT_ENV = {**STRICT_ENV, "LSAN_OPTIONS": "detect_leaks=0"}
 
+# The command of each bus daemon that is installed, for the system bus and for a user's. Debian 13's
+# pass has both.
+BUSES = {name: commands for name, commands in {
+    "dbus-daemon": [f"dbus-daemon --{scope} --address=systemd: --nofork --nopidfile "
+                    "--systemd-activation --syslog-only" for scope in ("system", "session")],
+    "dbus-broker": [f"dbus-broker-launch --scope {scope}" for scope in ("system", "user")],
+}.items() if shutil.which(name)}
+
 _numbers = itertools.count(1)
 
 
@@ -31,6 +40,11 @@ def run(*argv, check=True, **keywords):
     if check and result.returncode != 0:
         raise AssertionError(f"{argv} exited with {result.returncode}: {result.stderr}")
     return result.stdout
+
+
+def version():
+    """Returns the version of systemd, such as 252."""
+    return int(run("systemctl", "--version").split()[1])
 
 
 def until(condition, what):
@@ -48,6 +62,27 @@ def journal(*matches):
     run("journalctl", "--sync")
     return [json.loads(line)
             for line in run("journalctl", "--all", "-qo", "json", *matches).splitlines()]
+
+
+def start_bus(daemon, user=False):
+    """Replaces the system bus, or the user's, with `daemon`, one of BUSES. Returns its address.
+
+    A user's bus activates what is in /run/user/1000/dbus-1/services when it starts.
+    """
+    folder = Path("/run/systemd", "user" if user else "system")
+    systemctl = [*AS_USER, "systemctl", "--user"] if user else ["systemctl"]
+    path = "/run/user/1000/bus" if user else "/run/dbus/system_bus_socket"
+    if user:
+        run("systemctl", "start", "user@1000.service")
+    run(*systemctl, "stop", "dbus.socket", "dbus.service", check=False)
+    folder.mkdir(exist_ok=True)
+    head = "[Unit]\nStartLimitIntervalSec=0\n"
+    (folder / "dbus.socket").write_text(f"{head}[Socket]\nListenStream={path}\n")
+    (folder / "dbus.service").write_text(f"{head}Requires=dbus.socket\n[Service]\nType=notify\n"
+                                         f"ExecStart={BUSES[daemon][user]}\n")
+    run(*systemctl, "daemon-reload")
+    run(*systemctl, "start", "dbus.socket", "dbus.service")
+    return f"unix:path={path}"
 
 
 def quote(word):
