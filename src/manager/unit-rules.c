@@ -20,6 +20,36 @@
 #define NEEDS_STORE (GW_TRAIT_SERVER | GW_TRAIT_KEEPS_DESCRIPTORS)
 #define NEEDS_MIXED_MODE (GW_TRAIT_CHILDREN | GW_TRAIT_WRAPPER_HOOKS)
 
+/* In the order of their bits. */
+static const char *const trait_names[] = {
+  "library",       "children",          "server",     "upgrades", "behind-script",
+  "wrapper-hooks", "keeps-descriptors", "store-full",
+};
+
+char *
+gw_traits_to_string (GwTrait traits)
+{
+  GString *text = g_string_new (NULL);
+
+  for (gsize bit = 0; bit < G_N_ELEMENTS (trait_names); bit++)
+    if (traits & (1 << bit))
+      g_string_append_printf (text, "%s ", trait_names[bit]);
+  return g_strchomp (g_string_free (text, FALSE));
+}
+
+/* Ignores the words that a later release has added. */
+GwTrait
+gw_traits_from_string (const char *text)
+{
+  g_auto (GStrv) words = g_strsplit (text, " ", -1);
+  GwTrait traits = 0;
+
+  for (gsize bit = 0; bit < G_N_ELEMENTS (trait_names); bit++)
+    if (g_strv_contains ((const char *const *) words, trait_names[bit]))
+      traits |= 1 << bit;
+  return traits;
+}
+
 GwFinding *
 gw_finding_new (
     const char *rule, gboolean is_fault, const char *drop_in, const char *problem_format, ...)

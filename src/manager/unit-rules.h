@@ -28,6 +28,10 @@ typedef enum
   GW_TRAIT_STORE_FULL = 1 << 7,
 } GwTrait;
 
+/* The words in a record's TRAITS field, such as "library server". */
+char *gw_traits_to_string (GwTrait traits);
+GwTrait gw_traits_from_string (const char *text);
+
 typedef struct
 {
   const char *rule;  /* such as "kill-mode"; each rule gives at most one finding */
