@@ -10,6 +10,7 @@ audit_dep = declare_dependency(
     'journal.c',
     'page.c',
     'query.c',
+    'recent.c',
     'run.c',
     'scan.c',
     'summary.c',

@@ -92,6 +92,7 @@ typedef enum
   GW_KIND_HOOK_ENDED,
   GW_KIND_RELOADED,
   GW_KIND_EXIT,
+  GW_KIND_EXIT_COPY,
   /* Those about a boot. */
   GW_KIND_SHUTDOWN,
   GW_KIND_SUPPRESSED,

@@ -135,7 +135,8 @@ find_main_process (const GwRun *self)
       if ((process = g_hash_table_lookup (processes, &record->pid)) == NULL && record->backed)
         g_hash_table_insert (processes, &record->pid,
                              process = g_memdup2 (&(Process){ record }, sizeof (Process)));
-      if (process != NULL && record->kind == GW_KIND_EXIT && is_from (self, record, process->first))
+      if (process != NULL && (record->kind == GW_KIND_EXIT || record->kind == GW_KIND_EXIT_COPY) &&
+          is_from (self, record, process->first))
         process->exit = record;
     }
 
@@ -198,7 +199,7 @@ read_librarys (GwRun *self, const GwRecord *main_process)
         self->ready = record;
       else if (record->kind == GW_KIND_CAUSE)
         self->cause = self->cause ?: record;
-      else if (record->kind == GW_KIND_EXIT)
+      else if (record->kind == GW_KIND_EXIT || record->kind == GW_KIND_EXIT_COPY)
         self->exit = record;
     }
   self->cause = self->cause ?: self->exit;

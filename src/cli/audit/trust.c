@@ -41,6 +41,7 @@ static const GwMessage events[] = {
   { "ready", GW_KIND_READY },
   { "stopping", GW_KIND_CAUSE },
   { "exit", GW_KIND_EXIT },
+  { "exit-copy", GW_KIND_EXIT_COPY },
   { "reloaded", GW_KIND_RELOADED },
   { NULL },
 };

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+
+/* How some units have ended lately: all that `gracewell check` needs of the audit. */
+
+#pragma once
+
+#include <glib.h>
+
+/* A run that has ended. Its text is printable UTF-8. */
+typedef struct
+{
+  gint64 ended_realtime;
+  const char *verdict;    /* As `gracewell audit` prints it, such as "clean" or "timeout". */
+  const char *trigger;    /* (nullable) "stop", "restart", "shutdown", "upgrade", "self"... */
+  gint64 stop_usec;       /* Or -1 if the journal does not say. */
+  const char *limit;      /* (nullable) The setting whose limit fired, such as "TimeoutStopSec". */
+  GStrv killed;           /* (owned) The names of the processes that were killed, each once. */
+  GStrv left;             /* (owned) The same of those that were left running. */
+  gboolean start_refused; /* Afterwards, the start limit refused the next start. */
+  gboolean uses_library;  /* It wrote Gracewell's records. */
+} GwRecentRun;
+
+GHashTable *gw_recent_runs_find (const char *const *units, gboolean user, guint max_runs);
