@@ -2,10 +2,7 @@
 
 #pragma once
 
-#include <glib.h>
-
-/* The name of a queue in the manager's store. */
-#define GW_HANDOVER_NAME "gracewell-handover"
+#include "manager/descriptors.h"
 
 /* The kernel passes 253 descriptors in a message, and one is the manifest. */
 #define GW_HANDOVER_BATCH 252
