@@ -119,7 +119,8 @@ check_kill_mode (const GwUnitSettings *unit, GwTrait traits)
   static const char rule[] = "kill-mode";
   static const char mixed[] = "[Service]\nKillMode=mixed\n";
 
-  if (unit->kill_mode == GW_KILL_MODE_NONE && unit->exec_stop->len == 0 && unit->main_pid != 0)
+  if (unit->kill_mode == GW_KILL_MODE_NONE && unit->exec_stop->len == 0 &&
+      !g_str_equal (unit->type, "oneshot"))
     return gw_finding_new (rule, FAULT, mixed,
                            "With KillMode=none and no ExecStop=, a stop neither signals the "
                            "program nor waits for it. Set KillMode=mixed.");
@@ -177,6 +178,17 @@ static gboolean
 command_has (char **words, const char *word)
 {
   return g_strv_contains ((const char *const *) words, word);
+}
+
+gboolean
+gw_unit_runs_wrapper (const GwUnitSettings *settings)
+{
+  if (settings->exec_start->len == 0)
+    return FALSE;
+
+  char **words = g_ptr_array_index (settings->exec_start, 0);
+
+  return command_is (words, "gracewell") && g_strcmp0 (words[1], "run") == 0;
 }
 
 /* Returns the signal that @words sends if it is `kill [SIGNAL] $MAINPID`, or else 0. */
@@ -246,6 +258,17 @@ check_exec_stop (const GwUnitSettings *unit, GwTrait traits)
                          "ExecStop=%s does not wait, so %s follows at once and interrupts the stop "
                          "that it began. Add an ExecStop= that waits.",
                          line, next);
+}
+
+static GwFinding *
+check_type (const GwUnitSettings *unit, GwTrait traits)
+{
+  if (!g_str_equal (unit->type, "forking") || !gw_unit_runs_wrapper (unit))
+    return NULL;
+
+  return gw_finding_new ("type", FAULT, "[Service]\nType=notify\n",
+                         "gracewell run stays in the foreground, so with Type=forking the start "
+                         "never ends. Set Type=notify.");
 }
 
 static GwFinding *
@@ -364,7 +387,7 @@ gw_unit_rules_check (const GwUnitSettings *settings, GwTrait traits)
   static GwFinding *(*const rules[]) (const GwUnitSettings *, GwTrait) = {
     check_start_script,  check_kill_mode,  check_kill_signal,    check_exec_stop,
     check_notify_access, check_store_size, check_store_preserve, check_start_limit,
-    check_restart,       check_upgrade,
+    check_restart,       check_upgrade,    check_type,
   };
   GPtrArray *findings = g_ptr_array_new_with_free_func (finding_free);
 

@@ -46,5 +46,8 @@ GwFinding *gw_finding_new (const char *rule,
                            const char *problem_format,
                            ...) G_GNUC_PRINTF (4, 5);
 
+/* Whether ExecStart= is `gracewell run`. */
+gboolean gw_unit_runs_wrapper (const GwUnitSettings *settings);
+
 /* Returns an array of GwFinding, which frees them. */
 GPtrArray *gw_unit_rules_check (const GwUnitSettings *settings, GwTrait traits);

@@ -23,62 +23,7 @@
 
 #define MANAGER_NAME "org.freedesktop.systemd1"
 #define UNIT_PATH_PREFIX "/org/freedesktop/systemd1/unit"
-
-GwUnitSettings *
-gw_unit_settings_new (const char *name)
-{
-  GwUnitSettings *settings = g_atomic_rc_box_new (GwUnitSettings);
-
-  *settings = (GwUnitSettings){
-    .name = g_strdup (name),
-    .is_service = g_str_has_suffix (name, ".service"),
-    .stop_timeout = GW_UNIT_INFINITY,
-    .kill_signal = SIGTERM,
-    .restart_kill_signal = SIGTERM,
-    .final_kill_signal = SIGKILL,
-    .send_sigkill = TRUE,
-    .type = g_strdup (""),
-    .start_timeout = GW_UNIT_INFINITY,
-    .reload_signal = SIGHUP,
-    .success_statuses = g_array_new (FALSE, FALSE, sizeof (int)),
-    .success_signals = g_array_new (FALSE, FALSE, sizeof (int)),
-    .working_directory = g_strdup (""),
-    .restart = g_strdup (""),
-    .store_preserve = GW_PRESERVE_RESTART,
-    .exec_start = g_ptr_array_new_with_free_func ((GDestroyNotify) g_strfreev),
-    .exec_reload = g_ptr_array_new_with_free_func ((GDestroyNotify) g_strfreev),
-    .exec_stop = g_ptr_array_new_with_free_func ((GDestroyNotify) g_strfreev),
-  };
-  return settings;
-}
-
-GwUnitSettings *
-gw_unit_settings_ref (GwUnitSettings *settings)
-{
-  return g_atomic_rc_box_acquire (settings);
-}
-
-static void
-settings_clear (gpointer data)
-{
-  GwUnitSettings *settings = data;
-
-  g_free (settings->name);
-  g_free (settings->type);
-  g_array_unref (settings->success_statuses);
-  g_array_unref (settings->success_signals);
-  g_free (settings->working_directory);
-  g_free (settings->restart);
-  g_ptr_array_unref (settings->exec_start);
-  g_ptr_array_unref (settings->exec_reload);
-  g_ptr_array_unref (settings->exec_stop);
-}
-
-void
-gw_unit_settings_unref (GwUnitSettings *settings)
-{
-  g_atomic_rc_box_release_full (settings, settings_clear);
-}
+#define OWN_UNIT_PATH UNIT_PATH_PREFIX "/self"
 
 /* Each reader stores the value in @reply at @field, and returns a negative errno if it cannot. */
 typedef int (*Reader) (sd_bus_message *reply, gpointer field);
@@ -252,6 +197,15 @@ static const Property properties[] = {
   { "ReloadSignal", ON_SERVICE, read_number, FIELD (reload_signal) },
   { "SuccessExitStatus", ON_SERVICE, read_success_status, 0 },
   { "WorkingDirectory", ON_SERVICE, read_directory, FIELD (working_directory) },
+  { "TimeoutStopFailureMode", ON_SERVICE, read_string, FIELD (stop_failure_mode) },
+  { "ExitType", ON_SERVICE, read_string, FIELD (exit_type) },
+  { "RemainAfterExit", ON_SERVICE, read_number, FIELD (remain_after_exit) },
+  { "PIDFile", ON_SERVICE, read_string, FIELD (pid_file) },
+  { "StandardOutput", ON_SERVICE, read_string, FIELD (standard_output) },
+  { "StandardError", ON_SERVICE, read_string, FIELD (standard_error) },
+  { "SyslogIdentifier", ON_SERVICE, read_string, FIELD (syslog_identifier) },
+  { "SyslogPriority", ON_SERVICE, read_number, FIELD (syslog_priority) },
+  { "SyslogLevelPrefix", ON_SERVICE, read_number, FIELD (syslog_level_prefix) },
   { "Restart", ON_SERVICE, read_string, FIELD (restart) },
   { "RestartUSec", ON_SERVICE, read_time_span, FIELD (restart_delay) },
   { "StartLimitIntervalUSec", ON_UNIT, read_time_span, FIELD (start_limit_interval) },
@@ -264,6 +218,68 @@ static const Property properties[] = {
   { "ExecReload", ON_SERVICE, read_commands, FIELD (exec_reload) },
   { "ExecStop", ON_SERVICE, read_commands, FIELD (exec_stop) },
 };
+
+static gboolean
+property_is_string (const Property *property)
+{
+  return property->read == read_string || property->read == read_directory;
+}
+
+GwUnitSettings *
+gw_unit_settings_new (const char *name)
+{
+  GwUnitSettings *settings = g_atomic_rc_box_new (GwUnitSettings);
+
+  *settings = (GwUnitSettings){
+    .name = g_strdup (name),
+    .is_service = g_str_has_suffix (name, ".service"),
+    .stop_timeout = GW_UNIT_INFINITY,
+    .kill_signal = SIGTERM,
+    .restart_kill_signal = SIGTERM,
+    .final_kill_signal = SIGKILL,
+    .send_sigkill = TRUE,
+    .start_timeout = GW_UNIT_INFINITY,
+    .reload_signal = SIGHUP,
+    .success_statuses = g_array_new (FALSE, FALSE, sizeof (int)),
+    .success_signals = g_array_new (FALSE, FALSE, sizeof (int)),
+    .store_preserve = GW_PRESERVE_RESTART,
+    .exec_start = g_ptr_array_new_with_free_func ((GDestroyNotify) g_strfreev),
+    .exec_reload = g_ptr_array_new_with_free_func ((GDestroyNotify) g_strfreev),
+    .exec_stop = g_ptr_array_new_with_free_func ((GDestroyNotify) g_strfreev),
+  };
+  for (gsize i = 0; i < G_N_ELEMENTS (properties); i++)
+    if (property_is_string (&properties[i]))
+      G_STRUCT_MEMBER (char *, settings, properties[i].offset) = g_strdup ("");
+  return settings;
+}
+
+GwUnitSettings *
+gw_unit_settings_ref (GwUnitSettings *settings)
+{
+  return g_atomic_rc_box_acquire (settings);
+}
+
+static void
+settings_clear (gpointer data)
+{
+  GwUnitSettings *settings = data;
+
+  for (gsize i = 0; i < G_N_ELEMENTS (properties); i++)
+    if (property_is_string (&properties[i]))
+      g_free (G_STRUCT_MEMBER (char *, settings, properties[i].offset));
+  g_free (settings->name);
+  g_array_unref (settings->success_statuses);
+  g_array_unref (settings->success_signals);
+  g_ptr_array_unref (settings->exec_start);
+  g_ptr_array_unref (settings->exec_reload);
+  g_ptr_array_unref (settings->exec_stop);
+}
+
+void
+gw_unit_settings_unref (GwUnitSettings *settings)
+{
+  g_atomic_rc_box_release_full (settings, settings_clear);
+}
 
 /* One property that has been asked for. */
 typedef struct
@@ -279,9 +295,8 @@ question_on_answer (sd_bus_message *reply, void *data, sd_bus_error *unused)
 {
   Question *question = data;
 
-  /* An older manager lacks some properties, and behaves as their defaults say. */
   if (sd_bus_message_is_method_error (reply, SD_BUS_ERROR_UNKNOWN_PROPERTY))
-    question->result = 0;
+    question->result = -ENOPROTOOPT;
   else if (sd_bus_message_is_method_error (reply, SD_BUS_ERROR_NO_REPLY))
     question->result = -ECONNRESET;
   else if (sd_bus_message_is_method_error (reply, NULL))
@@ -377,7 +392,8 @@ settings_fill (GwUnitSettings *settings, sd_bus *bus, gint64 deadline)
     {
       int answer = question_finish (&questions[i], bus, deadline);
 
-      if (result >= 0)
+      /* An older manager lacks some properties, and behaves as their defaults say. */
+      if (result >= 0 && answer != -ENOPROTOOPT)
         result = answer;
     }
   return result;
@@ -475,21 +491,52 @@ find_manager_owner (const char *path)
   return GW_SYSTEM_MANAGER;
 }
 
-static GwUnitSettings *
-ask_manager_about_caller (uid_t owner, gint64 deadline, GError **error)
+/* Asks for one property, and waits for the answer. */
+static gboolean
+question_ask (Question *question,
+              sd_bus *bus,
+              const char *path,
+              const char *interface,
+              const char *property,
+              gint64 deadline,
+              GError **error)
+{
+  question_send (question, bus, path, interface, property);
+  return check_answer (question_finish (question, bus, deadline), error);
+}
+
+/* Connects to the manager of @owner, and replaces @name with the unit in which it sees us. */
+static sd_bus *
+connect_and_ask_name (uid_t owner, char **name, gint64 deadline, GError **error)
 {
   g_autoptr (sd_bus) bus = gw_unit_settings_connect (owner, error);
-  g_autofree char *name = g_strdup ("");
-  Question question = { read_string, &name };
+  Question question = { read_string, name };
 
-  if (bus == NULL)
+  if (bus == NULL ||
+      !question_ask (&question, bus, OWN_UNIT_PATH, MANAGER_NAME ".Unit", "Id", deadline, error))
     return NULL;
+  return g_steal_pointer (&bus);
+}
 
-  /* The manager asks the bus daemon who "self" is for each question, so only the first uses it. */
-  question_send (&question, bus, UNIT_PATH_PREFIX "/self", MANAGER_NAME ".Unit", "Id");
-  if (!check_answer (question_finish (&question, bus, deadline), error))
-    return NULL;
-  return gw_unit_settings_ask (bus, name, deadline - g_get_monotonic_time (), error);
+static sd_bus *
+connect_to_own_manager (char **name, gint64 deadline, GError **error)
+{
+  g_autofree char *control_group = NULL;
+  uid_t owner = GW_SYSTEM_MANAGER;
+
+  if (g_file_get_contents ("/proc/self/cgroup", &control_group, NULL, NULL))
+    owner = find_manager_owner (control_group);
+
+  g_autoptr (sd_bus) bus = connect_and_ask_name (owner, name, deadline, error);
+
+  if (bus == NULL || owner != GW_SYSTEM_MANAGER)
+    return g_steal_pointer (&bus);
+
+  /* A sandbox can hide the control group. The system's manager then names the user's manager. */
+  owner = find_manager_owner (*name);
+  if (owner != GW_SYSTEM_MANAGER)
+    return connect_and_ask_name (owner, name, deadline, error);
+  return g_steal_pointer (&bus);
 }
 
 /* Returns the settings of the unit that the calling process is in, whether or not it is the main
@@ -498,20 +545,47 @@ GwUnitSettings *
 gw_unit_settings_ask_own (GTimeSpan timeout, GError **error)
 {
   gint64 deadline = deadline_after (timeout);
-  g_autofree char *control_group = NULL;
-  uid_t owner = GW_SYSTEM_MANAGER;
+  g_autofree char *name = NULL;
+  g_autoptr (sd_bus) bus = connect_to_own_manager (&name, deadline, error);
 
-  if (g_file_get_contents ("/proc/self/cgroup", &control_group, NULL, NULL))
-    owner = find_manager_owner (control_group);
+  if (bus == NULL)
+    return NULL;
 
-  g_autoptr (GwUnitSettings) settings = ask_manager_about_caller (owner, deadline, error);
+  /* By name, since for each question about "self" the manager would ask the bus who we are. */
+  return gw_unit_settings_ask (bus, name, deadline - g_get_monotonic_time (), error);
+}
 
-  if (settings == NULL || settings->is_user)
-    return g_steal_pointer (&settings);
+/* Leaves the field NULL if the unit has no job. */
+static int
+read_job_path (sd_bus_message *reply, gpointer field)
+{
+  const char *path = NULL;
+  guint32 id = 0;
+  int result = sd_bus_message_read (reply, "(uo)", &id, &path);
 
-  /* A sandbox can hide the control group. The system's manager then names the user's manager. */
-  owner = find_manager_owner (settings->name);
-  if (owner != GW_SYSTEM_MANAGER)
-    return ask_manager_about_caller (owner, deadline, error);
-  return g_steal_pointer (&settings);
+  if (id != 0)
+    *(char **) field = g_strdup (path);
+  return result;
+}
+
+/* Returns the type of the job that the manager has for the calling process's unit, such as "stop"
+ * or "restart", or "" if it has none. Blocks for at most @timeout. */
+char *
+gw_unit_settings_ask_own_job (GTimeSpan timeout, GError **error)
+{
+  gint64 deadline = deadline_after (timeout);
+  g_autofree char *name = NULL;
+  g_autofree char *path = NULL;
+  g_autofree char *type = g_strdup ("");
+  g_autoptr (sd_bus) bus = connect_to_own_manager (&name, deadline, error);
+  Question job = { read_job_path, &path };
+  Question job_type = { read_string, &type };
+
+  if (bus == NULL ||
+      !question_ask (&job, bus, OWN_UNIT_PATH, MANAGER_NAME ".Unit", "Job", deadline, error))
+    return NULL;
+  if (path != NULL &&
+      !question_ask (&job_type, bus, path, MANAGER_NAME ".Job", "JobType", deadline, error))
+    return NULL;
+  return g_steal_pointer (&type);
 }

@@ -64,6 +64,16 @@ typedef struct
   GArray *success_statuses; /* of int: the exit statuses in SuccessExitStatus= */
   GArray *success_signals;  /* of int: the signals in it */
   char *working_directory;  /* with its symbolic links, and no "-"; may be "" or "~" */
+  char *stop_failure_mode;  /* TimeoutStopFailureMode=: "terminate", "abort" or "kill" */
+  char *exit_type;          /* "main" or "cgroup" */
+  gboolean remain_after_exit;
+  char *pid_file;
+
+  char *standard_output; /* "journal", "inherit", "file"... */
+  char *standard_error;
+  char *syslog_identifier;
+  int syslog_priority; /* the facility and the level */
+  gboolean syslog_level_prefix;
 
   char *restart; /* "no", "on-failure"... */
   GTimeSpan restart_delay;
@@ -86,6 +96,7 @@ GwUnitSettings *gw_unit_settings_ref (GwUnitSettings *settings);
 void gw_unit_settings_unref (GwUnitSettings *settings);
 
 GwUnitSettings *gw_unit_settings_ask_own (GTimeSpan timeout, GError **error);
+char *gw_unit_settings_ask_own_job (GTimeSpan timeout, GError **error);
 
 sd_bus *gw_unit_settings_connect (uid_t owner, GError **error);
 GwUnitSettings *

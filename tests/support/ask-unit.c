@@ -44,6 +44,9 @@ main (int argc, char **argv)
       return EXIT_SUCCESS;
     }
 
+  g_autofree char *job = gw_unit_settings_ask_own_job (timeout, NULL);
+
+  g_print ("job=%s\n", job);
   PRINT_STRING (name);
   PRINT_NUMBER (is_service);
   PRINT_NUMBER (is_user);
@@ -62,6 +65,15 @@ main (int argc, char **argv)
   print_numbers ("success_statuses", unit->success_statuses);
   print_numbers ("success_signals", unit->success_signals);
   PRINT_STRING (working_directory);
+  PRINT_STRING (stop_failure_mode);
+  PRINT_STRING (exit_type);
+  PRINT_STRING (pid_file);
+  PRINT_STRING (standard_output);
+  PRINT_STRING (standard_error);
+  PRINT_STRING (syslog_identifier);
+  PRINT_NUMBER (remain_after_exit);
+  PRINT_NUMBER (syslog_priority);
+  PRINT_NUMBER (syslog_level_prefix);
   PRINT_STRING (restart);
   PRINT_NUMBER (restart_delay);
   PRINT_NUMBER (start_limit_interval);

@@ -18,9 +18,9 @@ def parse(output):
     return dict(line.split("=", 1) for line in output.splitlines())
 
 
-def ask_in_service(*properties, prefix=(), options=(), wrapper=()):
-    return parse(run(*prefix, "systemd-run", *options, "--quiet", "--pipe", "--wait",
-                     *(f"--property={each}" for each in properties), *wrapper, ASK))
+def ask_in_service(*properties):
+    return parse(run("systemd-run", "--quiet", "--pipe", "--wait",
+                     *(f"--property={each}" for each in properties), ASK))
 
 
 class Case(unittest.TestCase):
@@ -54,6 +54,21 @@ class Values(Case):
             start_limit_interval=7_000_000, start_limit_burst=9, has_socket_unit=1, store_max=12,
             store_count=0, store_preserve=1, exec_start=f"{ASK};",
             exec_reload="/bin/kill|-HUP|$MAINPID;", exec_stop="/bin/true|a b;/bin/true|c;")
+
+    def test_how_a_service_ends_and_logs(self):
+        answer = ask_in_service("TimeoutStopFailureMode=abort", "ExitType=cgroup",
+                                "PIDFile=/run/a.pid", "SyslogIdentifier=shop", "SyslogLevel=err",
+                                "SyslogLevelPrefix=no")
+        self.assert_has(answer, stop_failure_mode="abort", exit_type="cgroup", remain_after_exit=0,
+                        pid_file="/run/a.pid", syslog_identifier="shop", syslog_priority=27,
+                        syslog_level_prefix=0, standard_output="fd", standard_error="fd")
+
+    def test_a_stop_is_told_from_a_restart(self):
+        unit = Unit(self, "sleep", "infinity", Type="exec", ExecStop=f"sh -c '{ASK} >/tmp/job'")
+        unit.do("start")
+        for verb in ("restart", "stop"):
+            unit.do(verb)
+            self.assertEqual(parse(Path("/tmp/job").read_text())["job"], verb)
 
     def test_a_scope(self):
         answer = parse(run("systemd-run", "--quiet", "--scope", "--unit=job",
@@ -93,7 +108,7 @@ class Routes(Case):
         unit = Unit(self, "env", "-i", ASK, user=True, Type="oneshot", TimeoutStopSec=3,
                     StandardOutput="file:/tmp/user").do("start")
         self.assert_has(parse(Path("/tmp/user").read_text()), name=unit.name, is_user=1,
-                        stop_timeout=3_000_000)
+                        stop_timeout=3_000_000, job="start")
 
     def test_a_user_unit_whose_control_group_is_hidden(self):
         run("systemctl", "start", "user@1000.service")
