@@ -61,7 +61,7 @@ class Values(Case):
                                 "SyslogLevelPrefix=no")
         self.assert_has(answer, stop_failure_mode="abort", exit_type="cgroup", remain_after_exit=0,
                         pid_file="/run/a.pid", syslog_identifier="shop", syslog_priority=27,
-                        syslog_level_prefix=0, standard_output="fd", standard_error="fd")
+                        syslog_level_prefix=0, standard_output="journal", standard_error="inherit")
 
     def test_a_stop_is_told_from_a_restart(self):
         unit = Unit(self, "sleep", "infinity", Type="exec", ExecStop=f"sh -c '{ASK} >/tmp/job'")
