@@ -19,16 +19,28 @@ _gracewell_offer_paths() {
 }
 
 _gracewell_offer_services() {
-  local scope=--system
-  [[ " ${COMP_WORDS[*]} " == *" --user "* ]] && scope=--user
+  local scope=--system types=service
+  [[ $command == audit ]] && types=service,scope,mount,swap
+  [[ " ${COMP_WORDS[*]} " == *" --user "* || $option == --user-unit ]] && scope=--user
   _gracewell_offer_lines < <({
-    systemctl "$scope" list-units --all --plain --no-legend --type=service
+    systemctl "$scope" list-units --all --plain --no-legend --type="$types"
     systemctl "$scope" list-unit-files --no-legend --type=service
   } 2>/dev/null)
 }
 
-# Completes a value of the kind that --help names, as in --since=DATE.
+# Completes the value of an option, mostly by the kind that --help names, as in --since=DATE.
 _gracewell_offer_value() {
+  case $option in
+    --verdict)
+      _gracewell_offer -W 'clean failed timeout forced killed crashed watchdog oom leftover stopping running unknown'
+      return
+      ;;
+    -o | --output)
+      _gracewell_offer -W 'short verbose json'
+      return
+      ;;
+  esac
+
   case $1 in
     DIR) _gracewell_offer_paths -d ;;
     FILE | PATH) _gracewell_offer_paths -f ;;
@@ -64,7 +76,9 @@ _gracewell() {
   help=$("$program" "$command" --help 2>/dev/null)
   if [[ $option =~ ^--?[A-Za-z][-a-z]*$ && $help =~ \ $option(,\ --[-a-z]+)?=([A-Z]+) ]]; then
     _gracewell_offer_value "${BASH_REMATCH[2]}"
-  elif [[ $current == -* || $command != audit ]]; then
+  elif [[ $current != -* && $command == upgrade ]]; then
+    _gracewell_offer_lines < <(cd /proc && printf '%s\n' [0-9]*)
+  elif [[ $current == -* || $command == run ]]; then
     _gracewell_offer_lines < <(sed -nE 's/^ +(-., )?(--[-a-z]+).*/\2/p' <<<"$help")
   else
     _gracewell_offer_services

@@ -15,6 +15,7 @@ typedef struct
 
 static const Command commands[] = {
   { "audit", gw_audit_main, "Show how each run of a service ended, from the journal" },
+  { "check", gw_check_main, "Find the settings of a service that lose a cleanup or a request" },
   { "run", gw_run_main, "Run an unmodified program with hooks around its stop" },
   { NULL },
 };

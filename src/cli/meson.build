@@ -3,6 +3,7 @@ cli_inc = include_directories('.')
 cli_deps = [gracewell_dep, gracewell_shared_dep, gio_unix_dep, systemd_dep, json_dep, threads_dep]
 
 subdir('audit')
+subdir('check')
 subdir('run')
 
 gracewell_cli = executable('gracewell', cli_sources,

@@ -92,6 +92,10 @@ check_start_script (const GwUnitSettings *unit, GwTrait traits)
   if (!(traits & GW_TRAIT_BEHIND_SCRIPT))
     return NULL;
 
+  /* Such a unit stops its program by other means than a signal to the script. */
+  if (unit->exec_stop->len > 0 && !(traits & GW_TRAIT_LIBRARY))
+    return NULL;
+
   if (traits & NEEDS_MIXED_MODE)
     return gw_finding_new (rule, FAULT, NULL,
                            "%s No KillMode= can then signal the program alone, so it cannot stop "
@@ -211,10 +215,14 @@ command_get_kill_signal (char **words)
   return 0;
 }
 
-/* Whether @words asks for a graceful stop, and is known to return before that is over. */
+/* Whether @words asks for a stop, and is known to return before that is over. */
 static gboolean
 command_returns_early (char **words)
 {
+  if (command_is (words, "pkill"))
+    return TRUE;
+  if (command_is (words, "killall"))
+    return !command_has (words, "-w") && !command_has (words, "--wait");
   if (command_is (words, "nginx"))
     return command_has (words, "quit");
   if (command_is (words, "apachectl") || command_is (words, "apache2ctl") ||
@@ -250,10 +258,16 @@ check_exec_stop (const GwUnitSettings *unit, GwTrait traits)
                            "waits.",
                            line);
 
-  /* A program that is already stopping expects a repeat, and SIGCONT ends nothing. */
-  if (sent == unit->kill_signal || unit->kill_signal == SIGCONT)
+  /* This is how a unit says that the manager should only wait. */
+  if (unit->kill_signal == SIGCONT)
     return NULL;
 
+  if (sent == unit->kill_signal)
+    return gw_finding_new (rule, SUGGESTION, add_wait,
+                           "ExecStop=%s does not wait, so a second %s follows at once, which some "
+                           "programs take as an order to skip their cleanup. Remove the line, or "
+                           "add an ExecStop= that waits.",
+                           line, next);
   return gw_finding_new (rule, sent > 0 || unit->kill_signal == SIGKILL, add_wait,
                          "ExecStop=%s does not wait, so %s follows at once and interrupts the stop "
                          "that it began. Add an ExecStop= that waits.",
@@ -304,9 +318,9 @@ check_store_size (const GwUnitSettings *unit, GwTrait traits)
       (traits & GW_TRAIT_SERVER) && !unit->has_socket_unit && unit->store_max == 1;
 
   if (unit->store_max > 0 && (listener_fills_it || (traits & GW_TRAIT_STORE_FULL)))
-    return gw_finding_new (rule, FAULT, larger,
-                           "FileDescriptorStoreMax=%u is too small for all that has to outlive a "
-                           "restart, so connections or descriptors are closed. Raise it.",
+    return gw_finding_new (rule, (traits & GW_TRAIT_LIBRARY) != 0, larger,
+                           "FileDescriptorStoreMax=%u leaves no room in the descriptor store, so a "
+                           "restart closes whatever else should outlive it. Raise it.",
                            unit->store_max);
   if (unit->store_max > 0 || !(traits & NEEDS_STORE))
     return NULL;
@@ -340,21 +354,36 @@ check_store_preserve (const GwUnitSettings *unit, GwTrait traits)
 static GwFinding *
 check_start_limit (const GwUnitSettings *unit, GwTrait traits)
 {
+  static const char rule[] = "start-limit";
   const char *no_limit = "[Unit]\nStartLimitIntervalSec=0\n";
 
-  if (!(traits & GW_TRAIT_SERVER) || unit->start_limit_interval == 0 ||
-      unit->start_limit_burst == 0 || unit->start_limit_burst > DEFAULT_START_BURST)
+  if (unit->start_limit_interval == 0 || unit->start_limit_burst == 0 ||
+      unit->start_limit_burst > DEFAULT_START_BURST)
     return NULL;
 
   /* With no limit, a start that keeps failing must not spin. */
   if (unit->restart_delay < G_TIME_SPAN_SECOND)
     no_limit = "[Unit]\nStartLimitIntervalSec=0\n[Service]\nRestartSec=1s\n";
 
-  return gw_finding_new ("start-limit", FAULT, no_limit,
-                         "After %u starts in quick succession, by hand or after failures, the "
-                         "start limit leaves the server down and drops its waiting clients. Set "
-                         "StartLimitIntervalSec=0.",
-                         unit->start_limit_burst);
+  if (traits & GW_TRAIT_START_REFUSED)
+    return gw_finding_new (rule, !g_str_equal (unit->type, "oneshot"), no_limit,
+                           "The start limit has lately left the service down, and will again after "
+                           "%u starts in quick succession. Set StartLimitIntervalSec=0.",
+                           unit->start_limit_burst);
+  if (traits & GW_TRAIT_SERVER)
+    return gw_finding_new (rule, FAULT, no_limit,
+                           "After %u starts in quick succession, by hand or after failures, the "
+                           "start limit leaves the server down and drops its waiting clients. Set "
+                           "StartLimitIntervalSec=0.",
+                           unit->start_limit_burst);
+  if ((traits & GW_TRAIT_LISTENS) && !g_str_equal (unit->restart, "no") &&
+      unit->restart_delay < unit->start_limit_interval / unit->start_limit_burst)
+    return gw_finding_new (rule, SUGGESTION, no_limit,
+                           "Restart=%s gives up after %u failed starts in quick succession, so a "
+                           "short outage of something that the server needs leaves it down. Set "
+                           "StartLimitIntervalSec=0.",
+                           unit->restart, unit->start_limit_burst);
+  return NULL;
 }
 
 static GwFinding *

@@ -26,6 +26,10 @@ typedef enum
   GW_TRAIT_KEEPS_DESCRIPTORS = 1 << 6,
   /* The store has no room for something that it needs to put there. */
   GW_TRAIT_STORE_FULL = 1 << 7,
+  /* It accepts TCP connections, with or without the library. Only `gracewell check` sets this. */
+  GW_TRAIT_LISTENS = 1 << 8,
+  /* The start limit has lately refused to start it. Only `gracewell check` sets this. */
+  GW_TRAIT_START_REFUSED = 1 << 9,
 } GwTrait;
 
 /* The words in a record's TRAITS field, such as "library server". */
