@@ -123,8 +123,9 @@ check_kill_mode (const GwUnitSettings *unit, GwTrait traits)
   static const char rule[] = "kill-mode";
   static const char mixed[] = "[Service]\nKillMode=mixed\n";
 
+  /* A unit without default dependencies may be meant to outlive the shutdown, as RAID monitors are. */
   if (unit->kill_mode == GW_KILL_MODE_NONE && unit->exec_stop->len == 0 &&
-      !g_str_equal (unit->type, "oneshot"))
+      unit->default_dependencies && !g_str_equal (unit->type, "oneshot"))
     return gw_finding_new (rule, FAULT, mixed,
                            "With KillMode=none and no ExecStop=, a stop neither signals the "
                            "program nor waits for it. Set KillMode=mixed.");
@@ -274,10 +275,16 @@ check_exec_stop (const GwUnitSettings *unit, GwTrait traits)
                          line, next);
 }
 
+static gboolean
+waits_for_wrapper_to_fork (const GwUnitSettings *unit)
+{
+  return g_str_equal (unit->type, "forking") && gw_unit_runs_wrapper (unit);
+}
+
 static GwFinding *
 check_type (const GwUnitSettings *unit, GwTrait traits)
 {
-  if (!g_str_equal (unit->type, "forking") || !gw_unit_runs_wrapper (unit))
+  if (!waits_for_wrapper_to_fork (unit))
     return NULL;
 
   return gw_finding_new ("type", FAULT, "[Service]\nType=notify\n",
@@ -290,7 +297,7 @@ check_notify_access (const GwUnitSettings *unit, GwTrait traits)
 {
   static const char rule[] = "notify-access";
 
-  if (!(traits & GW_TRAIT_LIBRARY))
+  if (!(traits & GW_TRAIT_LIBRARY) || waits_for_wrapper_to_fork (unit))
     return NULL;
 
   if ((traits & GW_TRAIT_BEHIND_SCRIPT) && unit->notify_access != GW_NOTIFY_ACCESS_ALL)

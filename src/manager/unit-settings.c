@@ -8,8 +8,9 @@
  * only while the daemon may be started, and the manager starts nothing for a socket that it is
  * about to stop.
  *
- * Each property is asked for by name, and all questions are sent before any answer is read. GetAll
- * would make the manager read the control group's statistics and search every folder of units.
+ * A process that asks about its own unit asks for each property by name, which keeps every message
+ * small and spares the manager a search of the folders of units. The command gets all properties at
+ * once, since the manager reads a stopped unit's files anew for each question.
  *
  * The sockets' paths are fixed, and not taken from the environment, which the program may have
  * cleared or may be changing on another thread. */
@@ -22,6 +23,7 @@
 #include <string.h>
 
 #define MANAGER_NAME "org.freedesktop.systemd1"
+#define PROPERTIES_INTERFACE "org.freedesktop.DBus.Properties"
 #define UNIT_PATH_PREFIX "/org/freedesktop/systemd1/unit"
 #define OWN_UNIT_PATH UNIT_PATH_PREFIX "/self"
 
@@ -135,9 +137,10 @@ read_success_status (sd_bus_message *reply, gpointer field)
   GwUnitSettings *settings = field;
 
   if (sd_bus_message_enter_container (reply, SD_BUS_TYPE_STRUCT, "aiai") < 0 ||
-      append_numbers (reply, settings->success_statuses) < 0)
+      append_numbers (reply, settings->success_statuses) < 0 ||
+      append_numbers (reply, settings->success_signals) < 0)
     return -EBADMSG;
-  return append_numbers (reply, settings->success_signals);
+  return sd_bus_message_exit_container (reply);
 }
 
 static int
@@ -162,14 +165,15 @@ read_commands (sd_bus_message *reply, gpointer field)
       words[0] = g_strdup (executable);
       g_ptr_array_add (*(GPtrArray **) field, g_steal_pointer (&words));
     }
-  return 0;
+  return sd_bus_message_exit_container (reply);
 }
 
 typedef enum
 {
-  ON_UNIT,    /* the Unit interface; asked only of services */
-  ON_SERVICE, /* the Service interface */
-  ON_BOTH,    /* the Service or the Scope interface */
+  ON_UNIT,     /* the Unit interface; asked only of services */
+  ON_SERVICE,  /* the Service interface */
+  ON_BOTH,     /* the Service or the Scope interface */
+  ONLY_IN_ALL, /* never asked for by name */
 } Place;
 
 typedef struct
@@ -217,6 +221,8 @@ static const Property properties[] = {
   { "ExecStart", ON_SERVICE, read_commands, FIELD (exec_start) },
   { "ExecReload", ON_SERVICE, read_commands, FIELD (exec_reload) },
   { "ExecStop", ON_SERVICE, read_commands, FIELD (exec_stop) },
+  { "DefaultDependencies", ONLY_IN_ALL, read_number, FIELD (default_dependencies) },
+  { "NeedDaemonReload", ONLY_IN_ALL, read_number, FIELD (needs_daemon_reload) },
 };
 
 static gboolean
@@ -238,6 +244,7 @@ gw_unit_settings_new (const char *name)
     .restart_kill_signal = SIGTERM,
     .final_kill_signal = SIGKILL,
     .send_sigkill = TRUE,
+    .default_dependencies = TRUE,
     .start_timeout = GW_UNIT_INFINITY,
     .reload_signal = SIGHUP,
     .success_statuses = g_array_new (FALSE, FALSE, sizeof (int)),
@@ -281,7 +288,42 @@ gw_unit_settings_unref (GwUnitSettings *settings)
   g_atomic_rc_box_release_full (settings, settings_clear);
 }
 
-/* One property that has been asked for. */
+static int
+read_variant (sd_bus_message *reply, Reader read, gpointer field)
+{
+  if (sd_bus_message_enter_container (reply, SD_BUS_TYPE_VARIANT, NULL) < 0 ||
+      read (reply, field) < 0)
+    return -EBADMSG;
+  return sd_bus_message_exit_container (reply);
+}
+
+static int
+read_named_value (sd_bus_message *reply, const char *name, GwUnitSettings *settings)
+{
+  for (gsize i = 0; i < G_N_ELEMENTS (properties); i++)
+    if (g_str_equal (name, properties[i].name))
+      return read_variant (reply, properties[i].read,
+                           G_STRUCT_MEMBER_P (settings, properties[i].offset));
+  return sd_bus_message_skip (reply, "v");
+}
+
+/* Reads the answer to GetAll into the settings. */
+static int
+read_all (sd_bus_message *reply, gpointer settings)
+{
+  const char *name;
+
+  if (sd_bus_message_enter_container (reply, SD_BUS_TYPE_ARRAY, "{sv}") < 0)
+    return -EBADMSG;
+
+  while (sd_bus_message_enter_container (reply, SD_BUS_TYPE_DICT_ENTRY, "sv") > 0)
+    if (sd_bus_message_read (reply, "s", &name) < 0 ||
+        read_named_value (reply, name, settings) < 0 || sd_bus_message_exit_container (reply) < 0)
+      return -EBADMSG;
+  return sd_bus_message_exit_container (reply);
+}
+
+/* A call to the manager, and where its answer goes. */
 typedef struct
 {
   Reader read;
@@ -301,10 +343,10 @@ question_on_answer (sd_bus_message *reply, void *data, sd_bus_error *unused)
     question->result = -ECONNRESET;
   else if (sd_bus_message_is_method_error (reply, NULL))
     question->result = -sd_bus_message_get_errno (reply);
-  else if (sd_bus_message_enter_container (reply, SD_BUS_TYPE_VARIANT, NULL) < 0)
-    question->result = -EBADMSG;
+  else if (question->read == read_all)
+    question->result = read_all (reply, question->field);
   else
-    question->result = question->read (reply, question->field);
+    question->result = read_variant (reply, question->read, question->field);
 
   g_clear_pointer (&question->slot, sd_bus_slot_unref);
   return 1;
@@ -314,9 +356,9 @@ static void
 question_send (
     Question *question, sd_bus *bus, const char *path, const char *interface, const char *property)
 {
-  question->result = sd_bus_call_method_async (
-      bus, &question->slot, MANAGER_NAME, path, "org.freedesktop.DBus.Properties", "Get",
-      question_on_answer, question, "ss", interface, property);
+  question->result =
+      sd_bus_call_method_async (bus, &question->slot, MANAGER_NAME, path, PROPERTIES_INTERFACE,
+                                "Get", question_on_answer, question, "ss", interface, property);
 }
 
 /* Waits for the answer, and returns a negative errno if it is unusable or comes too late. */
@@ -359,34 +401,37 @@ deadline_after (GTimeSpan timeout)
   return now + MIN (timeout, G_MAXINT64 - now);
 }
 
+/* Returns NULL if the property is not to be asked of this unit by name. */
 static const char *
 interface_for (const Property *property, const GwUnitSettings *settings)
 {
   if (!settings->is_service)
-    return MANAGER_NAME ".Scope";
+    return property->place == ON_BOTH ? MANAGER_NAME ".Scope" : NULL;
+  if (property->place == ONLY_IN_ALL)
+    return NULL;
   if (property->place == ON_UNIT)
     return MANAGER_NAME ".Unit";
   return MANAGER_NAME ".Service";
 }
 
+/* Each of these fills @settings from the unit at @path, and returns a negative errno if it cannot. */
+typedef int (*Filler) (GwUnitSettings *settings, sd_bus *bus, const char *path, gint64 deadline);
+
 static int
-settings_fill (GwUnitSettings *settings, sd_bus *bus, gint64 deadline)
+fill_by_name (GwUnitSettings *settings, sd_bus *bus, const char *path, gint64 deadline)
 {
   Question questions[G_N_ELEMENTS (properties)] = { 0 };
-  g_autofree char *path = NULL;
-  int result = sd_bus_path_encode (UNIT_PATH_PREFIX, settings->name, &path);
-
-  if (result < 0)
-    return result;
+  int result = 0;
 
   for (gsize i = 0; i < G_N_ELEMENTS (properties); i++)
-    if (settings->is_service || properties[i].place == ON_BOTH)
-      {
-        questions[i].read = properties[i].read;
-        questions[i].field = G_STRUCT_MEMBER_P (settings, properties[i].offset);
-        question_send (&questions[i], bus, path, interface_for (&properties[i], settings),
-                       properties[i].name);
-      }
+    {
+      const char *interface = interface_for (&properties[i], settings);
+
+      questions[i].read = properties[i].read;
+      questions[i].field = G_STRUCT_MEMBER_P (settings, properties[i].offset);
+      if (interface != NULL)
+        question_send (&questions[i], bus, path, interface, properties[i].name);
+    }
 
   for (gsize i = 0; i < G_N_ELEMENTS (properties); i++)
     {
@@ -399,12 +444,22 @@ settings_fill (GwUnitSettings *settings, sd_bus *bus, gint64 deadline)
   return result;
 }
 
-/* Returns the settings of the service or scope @name. The manager reports default settings for a
- * unit that does not exist. */
-GwUnitSettings *
-gw_unit_settings_ask (sd_bus *bus, const char *name, GTimeSpan timeout, GError **error)
+static int
+fill_at_once (GwUnitSettings *settings, sd_bus *bus, const char *path, gint64 deadline)
+{
+  Question question = { read_all, settings };
+
+  question.result =
+      sd_bus_call_method_async (bus, &question.slot, MANAGER_NAME, path, PROPERTIES_INTERFACE,
+                                "GetAll", question_on_answer, &question, "s", "");
+  return question_finish (&question, bus, deadline);
+}
+
+static GwUnitSettings *
+settings_ask (sd_bus *bus, const char *name, Filler fill, gint64 deadline, GError **error)
 {
   g_autoptr (GwUnitSettings) settings = gw_unit_settings_new (name);
+  g_autofree char *path = NULL;
   const char *description = NULL;
 
   if (!settings->is_service && !g_str_has_suffix (name, ".scope"))
@@ -413,12 +468,21 @@ gw_unit_settings_ask (sd_bus *bus, const char *name, GTimeSpan timeout, GError *
                            "The unit is neither a service nor a scope");
       return NULL;
     }
-  if (!check_answer (settings_fill (settings, bus, deadline_after (timeout)), error))
+  if (!check_answer (sd_bus_path_encode (UNIT_PATH_PREFIX, name, &path), error) ||
+      !check_answer (fill (settings, bus, path, deadline), error))
     return NULL;
 
   sd_bus_get_description (bus, &description);
   settings->is_user = g_strcmp0 (description, "user") == 0;
   return g_steal_pointer (&settings);
+}
+
+/* Returns the settings of the service or scope @name. The manager reports default settings for a
+ * unit that does not exist. */
+GwUnitSettings *
+gw_unit_settings_ask (sd_bus *bus, const char *name, GTimeSpan timeout, GError **error)
+{
+  return settings_ask (bus, name, fill_at_once, deadline_after (timeout), error);
 }
 
 typedef enum
@@ -551,8 +615,9 @@ gw_unit_settings_ask_own (GTimeSpan timeout, GError **error)
   if (bus == NULL)
     return NULL;
 
-  /* By name, since for each question about "self" the manager would ask the bus who we are. */
-  return gw_unit_settings_ask (bus, name, deadline - g_get_monotonic_time (), error);
+  /* Under the unit's name, since for each question about "self" the manager would ask the
+   * bus who we are. */
+  return settings_ask (bus, name, fill_by_name, deadline, error);
 }
 
 /* Leaves the field NULL if the unit has no job. */

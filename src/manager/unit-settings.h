@@ -89,6 +89,10 @@ typedef struct
   GPtrArray *exec_start;
   GPtrArray *exec_reload;
   GPtrArray *exec_stop;
+
+  /* Only gw_unit_settings_ask() reads these. Otherwise they are TRUE and FALSE. */
+  gboolean default_dependencies;
+  gboolean needs_daemon_reload; /* its files have changed since the manager read them */
 } GwUnitSettings;
 
 GwUnitSettings *gw_unit_settings_new (const char *name);

@@ -156,6 +156,9 @@ class AnyService(Case):
 
     def test_kill_mode_none(self):
         self.mend(Unit(self, *IDLE, Type="exec", KillMode="none"), "kill-mode", "fault")
+        monitor = Unit(self, *IDLE, Type="exec", KillMode="none")
+        add_drop_in(monitor, "[Unit]\nDefaultDependencies=no\n")
+        self.assertEqual(self.findings(monitor), {})
 
     def test_an_exec_stop_that_does_not_wait(self):
         program = saver("quitter", "USR1")
@@ -305,6 +308,12 @@ class Output(Case):
         result = check(unit.name, prefix=AS_USER)
         self.assertEqual(result.returncode, 1)
         self.assertIn("run as root", result.stderr)
+
+    def test_a_change_that_the_manager_has_not_read_is_mentioned(self):
+        unit = Unit(self, *IDLE, Type="exec").do("start")
+        (UNITS / f"{unit.name}.d").mkdir()
+        (UNITS / f"{unit.name}.d/new.conf").write_text("[Service]\nKillMode=mixed\n")
+        self.assertIn("daemon-reload", check(unit.name).stderr)
 
     def test_it_changes_nothing(self):
         def state():

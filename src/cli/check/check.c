@@ -141,6 +141,9 @@ check_services (GPtrArray *services, gboolean user)
       gw_history_check (service->settings, traits, runs, service->findings);
       g_ptr_array_sort (service->findings, compare_findings);
       found_runs |= runs->len > 0;
+      if (service->settings->needs_daemon_reload)
+        gw_complain ("the files of %s have changed; run 'systemctl %sdaemon-reload' to check them",
+                     service->settings->name, user ? "--user " : "");
     }
   g_ptr_array_sort (services, compare_services);
 
