@@ -149,12 +149,12 @@ class Unit:
         entries = journal(f"GRACEWELL_UNIT={self.name}",
                           *([f"GRACEWELL_EVENT={event}"] if event else []))
         return [{key.removeprefix("GRACEWELL_"): value for key, value in entry.items()}
-                for entry in entries]
+                for entry in entries if event or entry.get("GRACEWELL_EVENT") != "exit-copy"]
 
     def messages(self):
         """Returns what the service itself logged."""
         field = "_SYSTEMD_USER_UNIT" if self.user else "_SYSTEMD_UNIT"
-        return [entry["MESSAGE"] for entry in journal(f"{field}={self.name}")]
+        return [entry["MESSAGE"] for entry in journal(f"{field}={self.name}") if "MESSAGE" in entry]
 
 
 def enter():

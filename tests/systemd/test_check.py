@@ -311,8 +311,8 @@ class Output(Case):
 
     def test_a_change_that_the_manager_has_not_read_is_mentioned(self):
         unit = Unit(self, *IDLE, Type="exec").do("start")
-        (UNITS / f"{unit.name}.d").mkdir()
-        (UNITS / f"{unit.name}.d/new.conf").write_text("[Service]\nKillMode=mixed\n")
+        os.utime(UNITS / unit.name, (0, 2**32))
+        self.addCleanup(os.utime, UNITS / unit.name)
         self.assertIn("daemon-reload", check(unit.name).stderr)
 
     def test_it_changes_nothing(self):
