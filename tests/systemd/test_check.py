@@ -333,9 +333,8 @@ class Output(Case):
         page = (SOURCE / "src/cli/check/gracewell-check.1").read_text().replace("\\-", "-")
         self.assertEqual(set(re.findall(r"(?m)^\.B ([a-z][-a-z]+)$",
                                         page[page.index(".SH RULES"):])), rules)
-        self.assertEqual(set(re.findall(r"(?m)^\| `([-a-z]+)` \|",
-                                        (SOURCE / "docs/check.md").read_text())) - {"unit", "user",
-                         "faults", "findings"}, rules)
+        table = (SOURCE / "docs/check.md").read_text().partition("## Rules")[2].partition("## ")[0]
+        self.assertEqual(set(re.findall(r"(?m)^\| `(.+?)` \|", table)), rules)
 
 
 if __name__ == "__main__":
