@@ -160,4 +160,7 @@ gw_driver_end (GwDriver *self)
     g_main_context_release (self->context);
   self->state = DRIVER_ENDED;
   gw_poll_set_make_readable (self->poll_set);
+
+  /* Another lifecycle's driver may share the context, and not know what it now polls. */
+  g_main_context_wakeup (self->context);
 }

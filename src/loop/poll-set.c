@@ -22,6 +22,9 @@
 /* How often to look at a descriptor that the kernel has no room to watch. */
 #define RETRY_MS 10
 
+/* How many descriptors are registered between looks for new work. */
+#define BATCH 32
+
 struct _GwPollSet
 {
   int epoll_fd;
@@ -119,15 +122,32 @@ poll_set_register (GwPollSet *self, const GPollFD *fd)
   return epoll_ctl (self->epoll_fd, EPOLL_CTL_ADD, fd->fd, &event) == 0 || errno == EPERM;
 }
 
+static gboolean
+poll_set_is_readable (GwPollSet *self)
+{
+  GPollFD own = { .fd = self->epoll_fd, .events = G_IO_IN };
+
+  return g_poll (&own, 1, 0) > 0;
+}
+
 /* Takes the arguments of a poll() that has just found nothing ready. */
 void
 gw_poll_set_watch (GwPollSet *self, const GPollFD *fds, int n_fds, int timeout_ms)
 {
-  for (int i = 0; i < n_fds; i++)
-    if (!poll_set_register (self, &fds[i]) && (timeout_ms < 0 || timeout_ms > RETRY_MS))
-      timeout_ms = RETRY_MS;
-
   poll_set_update_timer (self, timeout_ms);
+
+  for (int i = 0; i < n_fds; i++)
+    {
+      if (!poll_set_register (self, &fds[i]) && (timeout_ms < 0 || timeout_ms > RETRY_MS))
+        poll_set_update_timer (self, RETRY_MS);
+
+      /* New work does not wait for the rest of a long list, since there will be no sleep. */
+      if ((i + 1) % BATCH == 0 && poll_set_is_readable (self))
+        {
+          gw_poll_set_make_readable (self);
+          return;
+        }
+    }
 }
 
 /* The descriptor stays readable until the next gw_poll_set_watch(). */

@@ -1,5 +1,6 @@
 if soup_dep.found()
   executable('peer-soup-server', 'peers/soup-server.c', dependencies: [soup_dep, systemd_dep])
+  executable('loop-server', 'loop-server.c', dependencies: [gracewell_soup_dep, gio_unix_dep])
 endif
 
 executable('calls', 'calls.c', dependencies: gracewell_dep)

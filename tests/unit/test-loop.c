@@ -354,6 +354,21 @@ test_nested_dispatch (Fixture *fixture, gconstpointer data)
   run_until_idle (fixture);
 }
 
+static void
+test_shared_context (Fixture *fixture, gconstpointer data)
+{
+  Fixture inner = { 0 };
+
+  set_up (&inner, NULL);
+  gracewell_lifecycle_on_stop (inner.lifecycle, "timers", add_timers, fixture, NULL);
+  gracewell_lifecycle_stop (inner.lifecycle, NULL);
+  while (take_turn (&inner))
+    continue;
+
+  run_until_calls (fixture, 2);
+  g_object_unref (inner.lifecycle);
+}
+
 /* For a program whose own loop has ended early. */
 static void
 test_finished_by_run (Fixture *fixture, gconstpointer data)
@@ -386,6 +401,7 @@ main (int argc, char **argv)
   ADD ("many-descriptors", test_many_descriptors);
   ADD ("busy-edge-triggered", test_busy_edge_triggered);
   ADD ("nested-dispatch", test_nested_dispatch);
+  ADD ("shared-context", test_shared_context);
   ADD ("finished-by-run", test_finished_by_run);
   return g_test_run ();
 }
