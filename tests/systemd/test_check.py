@@ -32,7 +32,7 @@ def script(name, text):
 
 def saver(name, signal="TERM", seconds=0.1):
     """A program that creates /run/NAME.up, and at `signal` takes a while to create NAME.saved."""
-    return script(name, f"trap 'trap \"\" {signal}; sleep {seconds} && touch $0.saved; exit' "
+    return script(name, f"trap 'trap \"\" {signal}; sleep {seconds} && touch $0.saved; exit 0' "
                         f"{signal}\nsleep infinity & touch $0.up; wait")
 
 
