@@ -13,3 +13,14 @@ if gtk_dep.found()
 endif
 
 executable('ask-unit', 'ask-unit.c', dependencies: gracewell_shared_dep)
+
+# Every other puppet is one file.
+puppets = run_command('sh', '-c', 'cd "$0" && ls *-puppet.c', meson.current_source_dir(), check: true)
+foreach source : puppets.stdout().split()
+  name = source.split('.')[0]
+  if name.startswith('soup') and soup_dep.found()
+    executable(name, source, dependencies: [gracewell_soup_dep, gio_unix_dep, systemd_dep])
+  elif not name.startswith('soup') and name not in ['app-puppet', 'server-puppet']
+    executable(name, source, dependencies: [gracewell_dep, gio_unix_dep, systemd_dep, threads_dep])
+  endif
+endforeach
