@@ -10,13 +10,15 @@ typedef struct
 {
   const char *name;
   int (*main) (int argc, char **argv);
+  int locale_category; /* what it takes from the locale; each category costs a few files to load */
   const char *summary;
 } Command;
 
 static const Command commands[] = {
-  { "audit", gw_audit_main, "Show how each run of a service ended, from the journal" },
-  { "check", gw_check_main, "Find the settings of a service that lose a cleanup or a request" },
-  { "run", gw_run_main, "Run an unmodified program with hooks around its stop" },
+  { "audit", gw_audit_main, LC_ALL, "Show how each run of a service ended, from the journal" },
+  { "check", gw_check_main, LC_ALL,
+    "Find the settings of a service that lose a cleanup or a request" },
+  { "run", gw_run_main, LC_CTYPE, "Run an unmodified program with hooks around its stop" },
   { NULL },
 };
 
@@ -49,6 +51,7 @@ run_command (const Command *command, int argc, char **argv)
   if (g_strcmp0 (argv[1], "--version") == 0)
     return print_version ();
 
+  setlocale (command->locale_category, "");
   g_set_prgname (name);
   return command->main (argc, argv);
 }
@@ -56,8 +59,6 @@ run_command (const Command *command, int argc, char **argv)
 int
 main (int argc, char **argv)
 {
-  setlocale (LC_ALL, "");
-
   if (argc < 2)
     {
       g_printerr ("gracewell: a command is needed; 'gracewell --help' lists them\n");

@@ -293,6 +293,19 @@ check_type (const GwUnitSettings *unit, GwTrait traits)
 }
 
 static GwFinding *
+check_pid_file (const GwUnitSettings *unit, GwTrait traits)
+{
+  if (*unit->pid_file == '\0' || !gw_unit_runs_wrapper (unit))
+    return NULL;
+
+  return gw_finding_new (
+      "pid-file", FAULT, "[Service]\nPIDFile=\n",
+      "After a reload the manager takes its main process from PIDFile=, so a "
+      "stop then bypasses gracewell run and its hooks. Remove PIDFile=, and give "
+      "the path to gracewell run as --pid-file.");
+}
+
+static GwFinding *
 check_notify_access (const GwUnitSettings *unit, GwTrait traits)
 {
   static const char rule[] = "notify-access";
@@ -423,7 +436,7 @@ gw_unit_rules_check (const GwUnitSettings *settings, GwTrait traits)
   static GwFinding *(*const rules[]) (const GwUnitSettings *, GwTrait) = {
     check_start_script,  check_kill_mode,  check_kill_signal,    check_exec_stop,
     check_notify_access, check_store_size, check_store_preserve, check_start_limit,
-    check_restart,       check_upgrade,    check_type,
+    check_restart,       check_upgrade,    check_type,           check_pid_file,
   };
   GPtrArray *findings = g_ptr_array_new_with_free_func (finding_free);
 

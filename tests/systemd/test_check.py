@@ -213,6 +213,10 @@ class WithGracewell(Case):
     def test_a_wrapper_never_forks(self):
         self.mend(Unit(self, GRACEWELL, "run", "--", *IDLE, Type="forking"), "type", "fault")
 
+    def test_a_wrapper_with_a_pid_file(self):
+        self.mend(Unit(self, GRACEWELL, "run", "--", *IDLE, PIDFile="/run/a.pid"), "pid-file",
+                  "fault", "--pid-file")
+
     def test_a_missing_store(self):
         unit = self.server(8002, FileDescriptorStoreMax=0).do("start")
         self.mend(unit, "store-size", "fault", "no descriptor store")
