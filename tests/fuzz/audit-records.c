@@ -1,67 +1,78 @@
 /* SPDX-License-Identifier: MIT */
 
-/* Takes entries as `journalctl -o export` prints them all the way to every view.
- * tests/data/format-1.export is the seed to start from. */
+/* Takes what `journalctl -o export` or `-o json` prints all the way to every view.
+ * tests/data/format-1.export is the seed to start from, and the same as JSON. */
 
-#include "audit/circumstances.h"
-#include "audit/views.h"
+#include "audit/runs/query.h"
+#include "audit/views/views.h"
 
-#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 int LLVMFuzzerTestOneInput (const guint8 *data, gsize size);
 
-static void
-read_stamp (const char *line, gsize length, const char *name, guint64 *stamp)
+static GwJournal *
+open_journal (const guint8 *data, gsize size)
 {
-  g_autofree char *text = *line == '_' ? g_strndup (line, length) : NULL;
+  int fd = memfd_create ("export", MFD_CLOEXEC);
+  g_autofree char *path = g_strdup_printf ("/proc/self/fd/%d", fd);
 
-  if (text != NULL && g_str_has_prefix (text, name))
-    *stamp = g_ascii_strtoull (text + strlen (name), NULL, 10);
+  g_assert_true (fd >= 0 && write (fd, data, size) == (gssize) size);
+
+  GwJournal *journal = gw_journal_open (&(GwSource){ .files = (char *[]){ path, NULL } }, TRUE);
+
+  close (fd);
+  return journal;
 }
 
-static GPtrArray *
-read_records (const char *line, const char *end)
+static void
+show_runs (GwPage *page, GwJournal *journal, gboolean user)
 {
-  GPtrArray *records = g_ptr_array_new_with_free_func (g_free);
-  g_autoptr (GwEntry) entry = gw_entry_new ();
-  guint64 realtime = 0, monotonic = 0;
-  GwRecord *record;
+  g_autoptr (GPtrArray) units = g_ptr_array_new ();
+  GwSelection selection = {
+    units, user, GW_NONE, .until = G_MAXINT64, .count = GW_NONE, .with_log_lines = TRUE
+  };
+  g_autoptr (GwAnswer) answer = gw_query (journal, &selection);
+  g_autoptr (GPtrArray) summaries = gw_summarize (answer->runs);
 
-  for (const char *next; line < end && (next = memchr (line, '\n', end - line)); line = next + 1)
+  gw_view_list (page, answer->runs);
+  gw_view_summary (page, summaries);
+  gw_view_prometheus (page->text, summaries, TRUE);
+  for (guint i = 0; i < answer->runs->len; i++)
     {
-      read_stamp (line, next - line, "__REALTIME_TIMESTAMP=", &realtime);
-      read_stamp (line, next - line, "__MONOTONIC_TIMESTAMP=", &monotonic);
-      if (next > line)
-        gw_entry_add (entry, line, next - line);
-      else if ((record = gw_entry_finish (entry, SD_ID128_NULL, realtime, monotonic)) != NULL)
-        g_ptr_array_add (records, record);
+      const GwRun *run = answer->runs->pdata[i];
+
+      g_assert_true (run->verdict != GW_VERDICT_CLEAN || run->killed->len + run->left->len == 0);
+      g_assert_true (run->verdict != GW_VERDICT_CLEAN || run->end != NULL ||
+                     run->key.owner != GW_NONE);
+      gw_view_detail (page, run);
+      gw_view_run_json (page->text, run);
     }
-  return records;
+}
+
+static void
+show_shutdowns (GwPage *page, GwJournal *journal)
+{
+  g_autoptr (GPtrArray) shutdowns = gw_shutdowns_find (journal);
+
+  for (guint i = 0; i < shutdowns->len; i++)
+    {
+      gw_view_shutdown (page, shutdowns->pdata[i]);
+      gw_view_shutdown_json (page->text, shutdowns->pdata[i]);
+    }
 }
 
 int
 LLVMFuzzerTestOneInput (const guint8 *data, gsize size)
 {
-  g_autoptr (GPtrArray) records = read_records ((const char *) data, (const char *) data + size);
-  g_autoptr (GPtrArray) runs = gw_runs_join (records);
-  g_autoptr (GPtrArray) segments = g_ptr_array_new ();
+  g_autoptr (GwJournal) journal = open_journal (data, size);
   g_autoptr (GString) text = g_string_new (NULL);
-  GwPage page = { text, .width = 100, .unicode = size & 1, .several_hosts = size & 2 };
+  GwPage page = { text, .width = 80 + size % 40, .unicode = size & 1,
+                  .several_hosts = (size & 2) != 0 };
 
-  gw_runs_judge (runs, records, segments, FALSE);
-
-  g_autoptr (GPtrArray) summaries = gw_summarize (runs);
-
-  gw_view_list (&page, runs);
-  gw_view_summary (&page, summaries);
-  for (guint i = 0; i < runs->len; i++)
-    {
-      const GwRun *run = runs->pdata[i];
-
-      g_assert_true (run->verdict != GW_VERDICT_CLEAN || run->end != NULL || run->started != NULL);
-      gw_view_detail (&page, run);
-      gw_view_run_json (text, run);
-    }
+  show_runs (&page, journal, FALSE);
+  show_runs (&page, journal, TRUE);
+  show_shutdowns (&page, journal);
 
   g_assert_true (g_utf8_validate (text->str, text->len, NULL));
   for (const char *next = text->str; *next != '\0'; next = g_utf8_next_char (next))

@@ -55,7 +55,7 @@ class Verdicts(Case):
         ended = self.host.now
         self.host.now += 100 * SECOND
         run.manager("started", MESSAGE="web.service was skipped because of an unmet condition")
-        run.manager("failure", UNIT_RESULT="start-limit-hit")
+        run.manager("failure", UNIT_RESULT="resources")
         run.manager("stopped", JOB_TYPE="stop", JOB_RESULT="done")
         self.expect(verdict="clean", trigger="self", ended_usec=ended)
         self.assertEqual(self.runs("--since", f"@{ended // SECOND + 50}"), [])

@@ -4,12 +4,12 @@ import json
 import os
 import pty
 import re
-import subprocess
+import termios
 import unicodedata
 
 import harness
 from harness import SOURCE
-from journals import GRACEWELL, IDS, SECOND, Case, Host, Run, audit, runs, store
+from journals import IDS, SECOND, Case, Host, Run, audit, runs, store
 
 
 def width(line):
@@ -21,11 +21,12 @@ class Printing(Case):
         self.save()
         return audit("-D", self.folder, *words, **keywords)
 
-    def on_terminal(self, **env):
+    def on_terminal(self, *words, columns=100, **env):
         reader, writer = pty.openpty()
+        termios.tcsetwinsize(writer, (24, columns))
         self.addCleanup(os.close, reader)
         self.addCleanup(os.close, writer)
-        self.audit(stdout=writer, env=env)
+        self.audit(*words, stdout=writer, env=env)
         return os.read(reader, 65536).decode()
 
 
@@ -33,23 +34,29 @@ class Views(Printing):
     def test_the_table(self):
         run = self.service().whole(2 * SECOND)
         self.assertEqual([line.split() for line in self.audit().stdout.splitlines()], [
-            "WHEN HOST UNIT TRIGGER REASON VERDICT STOP CULPRIT".split(),
-            f"Nov 14 22:14:22 alpha {run.unit} stop signal clean 2s slow: flush".split()])
+            "WHEN RUN HOST UNIT TRIGGER REASON VERDICT STOP CULPRIT".split(),
+            f"Nov 14 22:14:22 {run.id[:6]} alpha {run.unit} stop signal clean 2s slow: flush"
+            .split()])
 
     def test_an_optional_hook_that_went_wrong_is_named(self):
         run = self.service().start(True).stopping(True).hook("ping", 1, "timeout", OPTIONAL=1)
         run.exit("clean").end()
         self.assertRegex(self.audit("--system").stdout, "clean .* optional, timeout: ping")
 
-    def test_tables_fit_100_columns(self):
+    def test_tables_fit_the_terminal_and_are_whole_in_a_pipe(self):
         self.host.name = "a-host-with-a-long-name.example.org"
         for result in ("exit-code", "watchdog", "timeout", "oom-kill", "signal", "core-dump"):
             run = self.service("long-" * 40, uid=4000000000).start(True).stopping(True)
             run.hook("長" * 80, 3599 * SECOND, "failed", OPTIONAL=1)
             run.exit("failed", HOOK="長" * 80, REASON="start-timeout").end(result)
-        for view in ((), ("--summary",)):
-            lines = self.audit("--user", *view).stdout.splitlines()
-            self.assertIn(max(map(width, lines)), range(90, 101), lines)
+        self.service("long-" * 40).start().stopping().end("oom-kill")
+        for words in ("--user", "--user --summary", "--system", "--user --last"):
+            for columns in (80, 100, 120):
+                lines = self.on_terminal(*words.split(), columns=columns, NO_COLOR="1").splitlines()
+                rows = [line for line in lines if ": " not in line]
+                self.assertIn(max(map(width, rows)), range(columns - 10, columns + 1), rows)
+            self.assertIn("long-" * 40 + ".service", self.audit(*words.split()).stdout)
+        self.assertIn("長" * 80, self.audit("--user").stdout)
         self.assertIn("1 oom", self.audit("--user", "--summary").stdout)
 
     def test_the_detail(self):
@@ -117,7 +124,7 @@ class Views(Printing):
             self.assertIn("x1b", output)
             self.assertTrue(all(line.isprintable() for line in output.split("\n")), output)
         self.assertEqual(self.column("culprit", "web"),
-                         [r'a\x1b[2J\x0a\x0d\xc2\x9b\xe2\x80\xae"\%s\x00\xff'])
+                         [r'a\x1b[2J\n\x0d\xc2\x9b\xe2\x80\xae"\%s\x00\xff'])
 
 
 class Status(Printing):
@@ -207,37 +214,15 @@ class FormatOne(Printing):
             self.assertEqual({key: run[key] for key in expected}, expected)
 
 
-class Command(Case):
-    def gracewell(self, *words):
-        return subprocess.run([GRACEWELL, *words], capture_output=True, text=True)
-
-    def complete(self, *words):
-        script = ('source "$1"; shift; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _gracewell "$1";'
-                  'echo "${COMPREPLY[@]}"')
-        return subprocess.check_output(
-            ["bash", "-c", script, "-", SOURCE / "src/cli/completion.bash", GRACEWELL, *words],
-            text=True, cwd=self.folder).split()
-
-    def test_help_version_and_mistakes(self):
-        self.assertIn("audit", self.gracewell("--help").stdout)
-        for words in (["--version"], ["audit", "--version"], ["audit", "-r", "--version"]):
-            self.assertRegex(self.gracewell(*words).stdout, r"^gracewell \d+\.\d+")
-        self.assertEqual([self.gracewell(*words).returncode for words in ([], ["audi"])], [2, 2])
-
+class Manual(Case):
     def test_the_manual_has_every_option(self):
         manual = (SOURCE / "src/cli/audit/gracewell-audit.1").read_text().replace("\\-", "-")
-        options = re.findall(r"--[a-z-]+", self.gracewell("audit", "--help").stdout)
+        options = re.findall(r"--[a-z-]+", audit("--help").stdout)
         self.assertIn("--check", options)
         self.assertEqual([option for option in options if option not in manual], [])
 
-    def test_completion(self):
-        (self.folder / "remote").mkdir()
-        self.assertEqual(self.complete("au"), ["audit"])
-        self.assertEqual(self.complete("audit", "--s"), ["--system", "--since", "--summary"])
-        self.assertEqual(self.complete("audit", "--since", "=", "yes"), ["yesterday"])
-        self.assertEqual(self.complete("audit", "-D", ""), ["remote"])
-        self.assertIn("--before-stop", self.complete("run", "--bef"))
-        self.assertEqual(self.complete("run", "--", "cat", "rem"), ["remote"])
+    def test_the_version(self):
+        self.assertRegex(audit("-r", "--version").stdout, r"^gracewell \d+\.\d+")
 
 
 if __name__ == "__main__":

@@ -63,8 +63,8 @@ class Ends:
     def test_a_skipped_start_is_no_run(self):
         self.assertEqual(self.runs(self.start("true", ExecCondition="false")), [])
 
-    def test_a_silent_exit_is_clean_only_if_the_manager_says_so(self):
-        self.expect(self.start("true", Type="exec"), verdict="unknown" if self.user else "clean")
+    def test_a_silent_exit_is_clean(self):
+        self.expect(self.start("true", Type="exec"), verdict="clean", trigger="self")
 
     def test_plain_failures(self):
         self.expect(self.start("sh", "-c", "exit 3", Type="simple"),
@@ -86,7 +86,8 @@ class Ends:
 
     def test_the_managers_timeout(self):
         unit = self.start("sh", "-c", IGNORE_TERM, NotifyAccess="all", TimeoutStopSec="100ms")
-        found = self.expect(unit.do("stop"), verdict="timeout", culprit="SIGKILL")
+        found = self.expect(unit.do("stop"), verdict="timeout", limit="TimeoutStopSec",
+                            culprit="sleep (TimeoutStopSec=)", failed_process="SIGKILL")
         self.assertGreater(found["stop_usec"], 0)
 
     def test_an_automatic_restart_is_not_the_trigger(self):
@@ -144,7 +145,7 @@ class Ends:
         for number, verdict in ((signal.SIGKILL, "killed"), (signal.SIGABRT, "crashed")):
             unit = self.stop_until_hook_begins(self.start(PUPPET, "stop flush hang"))
             self.assertEqual([self.runs(unit)[0][key] for key in ("verdict", "culprit")],
-                             ["running", "flush"])
+                             ["stopping", "flush"])
             found = self.expect(self.kill(unit, number), verdict=verdict, culprit="flush")
             self.assertEqual(found["hooks"][0]["outcome"], "unfinished")
 

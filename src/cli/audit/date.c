@@ -3,7 +3,7 @@
 /* The dates of --since and --until, as systemd.time(7) spells them, and as the table and date(1)
  * print them. */
 
-#include "date.h"
+#include "audit/date.h"
 
 #include <gracewell.h>
 #include <locale.h>
@@ -72,7 +72,7 @@ read_format (const char *text, const char *format, struct tm *tm)
 
 /* Reads the first of @formats that fits, and moves *@text past it and the spaces that follow. */
 static gboolean
-take (const char **text, const char *const *formats, struct tm *tm)
+take_format (const char **text, const char *const *formats, struct tm *tm)
 {
   for (; *formats != NULL; formats++)
     {
@@ -90,7 +90,7 @@ take (const char **text, const char *const *formats, struct tm *tm)
   return FALSE;
 }
 
-#define TAKE(text, tm, ...) take (text, (const char *const[]){ __VA_ARGS__, NULL }, tm)
+#define TAKE(text, tm, ...) take_format (text, (const char *const[]){ __VA_ARGS__, NULL }, tm)
 
 /* A date as it was written. Parts of the day that were left out are -1. */
 typedef struct
@@ -183,7 +183,7 @@ find_zone (char *name, GDateTime *now)
 }
 
 static GDateTime *
-resolve (const Written *date, GTimeZone *zone, GDateTime *now)
+written_resolve (const Written *date, GTimeZone *zone, GDateTime *now)
 {
   g_autoptr (GDateTime) here = g_date_time_to_timezone (now, zone);
   g_autoptr (GDateTime) day = g_date_time_add_days (here, date->days_ahead);
@@ -230,7 +230,7 @@ parse_absolute (const char *text, GDateTime *now, gint64 *usec)
   if (zone == NULL)
     return "it ends in neither a time, such as 18:30, nor a zone, such as UTC or Europe/Berlin";
 
-  g_autoptr (GDateTime) time = resolve (&date, zone, now);
+  g_autoptr (GDateTime) time = written_resolve (&date, zone, now);
 
   if (time == NULL)
     return "there is no such day or time";

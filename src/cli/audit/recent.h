@@ -6,11 +6,11 @@
 
 #include <glib.h>
 
-/* A run that has ended. Its text is printable UTF-8. */
+/* A run that has ended, or the present one. Its text is printable UTF-8. */
 typedef struct
 {
-  gint64 ended_realtime;
-  const char *verdict;    /* As `gracewell audit` prints it, such as "clean" or "timeout". */
+  gint64 ended_realtime;  /* Or that of its last record. */
+  const char *verdict;    /* As `gracewell audit` prints it, such as "clean" or "running". */
   const char *trigger;    /* (nullable) "stop", "restart", "shutdown", "upgrade", "self"... */
   gint64 stop_usec;       /* Or -1 if the journal does not say. */
   const char *limit;      /* (nullable) The setting whose limit fired, such as "TimeoutStopSec". */
@@ -18,6 +18,8 @@ typedef struct
   GStrv left;             /* (owned) The same of those that were left running. */
   gboolean start_refused; /* Afterwards, the start limit refused the next start. */
   gboolean uses_library;  /* It wrote Gracewell's records. */
+  char *culprit;          /* (owned) (nullable) */
+  char *traits;           /* (owned) (nullable) The newest GRACEWELL_TRAITS of its records. */
 } GwRecentRun;
 
 GHashTable *gw_recent_runs_find (const char *const *units, gboolean user, guint max_runs);

@@ -1,0 +1,7 @@
+/* SPDX-License-Identifier: MIT */
+
+#pragma once
+
+#include "audit/options.h"
+
+int gw_follow (const GwOptions *options);

@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: MIT */
+
+#pragma once
+
+#include "audit/journal/record.h"
+
+gboolean gw_manager_line_classify (GwRecord *record);
+const char *gw_manager_line_get_text (const GwRecord *record);
+char *gw_manager_line_dup_process (const GwRecord *record, gint64 *pid);
