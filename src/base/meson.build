@@ -6,6 +6,7 @@ shared_sources += files(
 )
 library_sources += files(
   'outlet.c',
+  'privileges.c',
   'time-span.c',
   'types.c',
 )

@@ -9,7 +9,8 @@
 typedef enum
 {
   GW_TOPIC_NONE,
-  GW_TOPIC_BEAT,
+  GW_TOPIC_EXTENSION,
+  GW_TOPIC_STATUS,
   GW_TOPIC_PING,
   GW_N_TOPICS,
 } GwTopic;

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -69,4 +70,38 @@ gw_datagram_connect (const char *path)
 
   close (fd);
   return -1;
+}
+
+/* Reads comm rather than cmdline, which can block on the other process's memory. */
+char *
+gw_process_read_name (int pid)
+{
+  char path[32];
+  char name[64];
+
+  g_snprintf (path, sizeof path, "/proc/%d/comm", pid);
+
+  int fd = pid > 0 ? open (path, O_RDONLY | O_CLOEXEC) : -1;
+
+  if (fd < 0)
+    return NULL;
+
+  gssize length = read (fd, name, sizeof name);
+
+  close (fd);
+  return length > 1 ? g_strndup (name, length - 1) : NULL;
+}
+
+/* Ends the process by a signal, with no core dump. Returns only where that cannot be: in PID 1. */
+void
+gw_process_die_of (int signal_number)
+{
+  sigset_t only;
+
+  sigemptyset (&only);
+  sigaddset (&only, signal_number);
+  prctl (PR_SET_DUMPABLE, 0);
+  signal (signal_number, SIG_DFL);
+  pthread_sigmask (SIG_UNBLOCK, &only, NULL);
+  raise (signal_number);
 }

@@ -15,15 +15,8 @@ gboolean gw_thread_spawn (GwThreadKind kind, GThreadFunc func, gpointer data);
 int gw_fd_above_stdio (int fd);
 int gw_datagram_connect (const char *path);
 gboolean gw_datagram_reconnect (int fd, const char *path);
-
-/* Hides @size from gcc, so that it leaves memset() and memcpy() to the C library. The x86 string
- * instructions that it would use instead double the cost of a hold. */
-static inline gsize
-gw_opaque_size (gsize size)
-{
-  __asm__("" : "+r"(size));
-  return size;
-}
+char *gw_process_read_name (int pid);
+void gw_process_die_of (int signal_number);
 
 static inline struct timespec
 gw_timespec (gint64 usec)

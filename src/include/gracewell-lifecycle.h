@@ -20,6 +20,12 @@ GRACEWELL_API void gracewell_lifecycle_start (GracewellLifecycle *self);
 GRACEWELL_API void gracewell_lifecycle_dismiss (GracewellLifecycle *self);
 GRACEWELL_API void gracewell_lifecycle_reload (GracewellLifecycle *self);
 
+/* Upgrades */
+GRACEWELL_API void gracewell_lifecycle_enable_upgrades (GracewellLifecycle *self);
+GRACEWELL_API void gracewell_lifecycle_upgrade (GracewellLifecycle *self);
+GRACEWELL_API gboolean gracewell_lifecycle_has_predecessor (GracewellLifecycle *self);
+GRACEWELL_API gboolean gracewell_lifecycle_has_successor (GracewellLifecycle *self);
+
 /* Hooks and holds */
 GRACEWELL_API gboolean gracewell_lifecycle_add_hook (GracewellLifecycle *self,
                                                      GracewellHook *hook,
@@ -63,6 +69,8 @@ GRACEWELL_API gboolean gracewell_lifecycle_set_signal (GracewellLifecycle *self,
                                                        GError **error);
 GRACEWELL_API void gracewell_lifecycle_set_status (GracewellLifecycle *self, const char *text);
 GRACEWELL_API void gracewell_lifecycle_set_exit_status (GracewellLifecycle *self, int exit_status);
+GRACEWELL_API void gracewell_lifecycle_set_exit_signal (GracewellLifecycle *self,
+                                                        int signal_number);
 GRACEWELL_API void
 gracewell_lifecycle_count_connections (GracewellLifecycle *self, GracewellFate fate, guint count);
 
@@ -74,6 +82,7 @@ GRACEWELL_API GTimeSpan gracewell_lifecycle_get_timeout (GracewellLifecycle *sel
                                                          GracewellTimeout which);
 GRACEWELL_API GCancellable *gracewell_lifecycle_get_cancellable (GracewellLifecycle *self,
                                                                  GracewellPhase phase);
+GRACEWELL_API int gracewell_lifecycle_get_exit_status (GracewellLifecycle *self);
 GRACEWELL_API const GracewellCause *gracewell_lifecycle_get_cause (GracewellLifecycle *self);
 GRACEWELL_API GPtrArray *gracewell_lifecycle_list_errors (GracewellLifecycle *self);
 

@@ -58,18 +58,20 @@ typedef enum
 /**
  * GracewellTimeout:
  * @GRACEWELL_TIMEOUT_HOOK: How long a hook, hold or job with no timeout of its own may go without
- *   progress. 90 s, or `$GRACEWELL_HOOK_TIMEOUT`.
+ *   progress. 90 s or more, or `$GRACEWELL_HOOK_TIMEOUT`.
  * @GRACEWELL_TIMEOUT_DRAIN: How long connections may take to drain. 30 s, or
  *   `$GRACEWELL_DRAIN_TIMEOUT`.
  * @GRACEWELL_TIMEOUT_STOP_DELAY: How long everything goes on serving once a stop has begun. 0, or
  *   `$GRACEWELL_STOP_DELAY`.
- * @GRACEWELL_TIMEOUT_STOP: The hard deadline of the whole stop. 25 min, or
+ * @GRACEWELL_TIMEOUT_STOP: The hard deadline of the whole stop. 25 min or more, or
  *   `$GRACEWELL_STOP_TIMEOUT`.
- * @GRACEWELL_TIMEOUT_START: The deadline of the whole start, and of each reload. 25 min, or
- *   `$GRACEWELL_START_TIMEOUT`.
+ * @GRACEWELL_TIMEOUT_START: The deadline of the whole start, and of each reload or upgrade.
+ *   25 min or more, or `$GRACEWELL_START_TIMEOUT`.
  * @GRACEWELL_TIMEOUT_IDLE: How long the program may go without a hold before it stops. Off.
  *
- * The times that a lifecycle keeps. An environment variable wins over the program's value.
+ * The times that a lifecycle keeps. An environment variable wins over the program's value, and that
+ * over the default. Apart from the drain's, no default is shorter than the unit's `TimeoutStopSec=`
+ * or `TimeoutStartSec=`.
  */
 typedef enum
 {
@@ -88,6 +90,7 @@ typedef enum
  * @GRACEWELL_SIGNAL_ACTION_STOP_THEN_FORCE: Stop, and exit at once with status 130 on a repeat that
  *   comes over 250 ms later. The default for `SIGINT`.
  * @GRACEWELL_SIGNAL_ACTION_RELOAD: Reload. The default for `SIGHUP` when there are reload hooks.
+ * @GRACEWELL_SIGNAL_ACTION_UPGRADE: Upgrade, as [method@Gracewell.Lifecycle.upgrade] does. Since: 1.1
  *
  * What a Unix signal does.
  */
@@ -97,6 +100,7 @@ typedef enum
   GRACEWELL_SIGNAL_ACTION_STOP,
   GRACEWELL_SIGNAL_ACTION_STOP_THEN_FORCE,
   GRACEWELL_SIGNAL_ACTION_RELOAD,
+  GRACEWELL_SIGNAL_ACTION_UPGRADE,
 } GracewellSignalAction;
 
 /**
@@ -126,6 +130,7 @@ typedef enum
  * @GRACEWELL_REASON_START_FAILED: A start hook failed, a setting was bad, or the program left
  *   before start-up had ended.
  * @GRACEWELL_REASON_START_TIMEOUT: A start hook, or the whole start, ran out of time.
+ * @GRACEWELL_REASON_UPGRADED: A successor has taken over, and is serving. Since: 1.1
  *
  * Why a lifecycle stops.
  */
@@ -138,6 +143,7 @@ typedef enum
   GRACEWELL_REASON_ERROR,
   GRACEWELL_REASON_START_FAILED,
   GRACEWELL_REASON_START_TIMEOUT,
+  GRACEWELL_REASON_UPGRADED,
 } GracewellReason;
 
 /**

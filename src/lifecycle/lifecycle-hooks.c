@@ -2,10 +2,8 @@
 
 /* Adding and removing hooks, and taking holds. */
 
-#include "base/text.h"
+#include "core/work.h"
 #include "lifecycle/lifecycle-private.h"
-#include "lifecycle/signals.h"
-#include "lifecycle/work-private.h"
 
 /**
  * gracewell_lifecycle_add_hook:
@@ -24,10 +22,11 @@ gracewell_lifecycle_add_hook (GracewellLifecycle *self, GracewellHook *hook, GEr
   g_return_val_if_fail (GRACEWELL_IS_LIFECYCLE (self), FALSE);
   g_return_val_if_fail (hook != NULL, FALSE);
 
-  gboolean added = gw_machine_add_hook (gw_core_lock (self->core), hook, error);
+  GwCore *core = gw_lifecycle_get_core (self);
+  gboolean added = gw_steps_add_hook (&gw_core_lock (core)->steps, hook, error);
 
-  gw_core_unlock (self->core);
-  if (added && hook->stage == GRACEWELL_STAGE_RELOAD && !self->embedded)
+  gw_core_unlock (core);
+  if (added && hook->stage == GRACEWELL_STAGE_RELOAD && !core->is_embedded)
     gw_signals_expect_reload ();
   return added;
 }
@@ -48,7 +47,15 @@ gracewell_lifecycle_remove_hook (GracewellLifecycle *self, GracewellHook *hook)
   g_return_val_if_fail (GRACEWELL_IS_LIFECYCLE (self), FALSE);
   g_return_val_if_fail (hook != NULL, FALSE);
 
-  return gw_core_remove_hook (self->core, hook);
+  GwCore *core = gw_lifecycle_get_core (self);
+  g_autoptr (GracewellHook) kept = gracewell_hook_ref (hook);
+  gboolean is_removed = gw_steps_remove_hook (&gw_core_lock (core)->steps, kept);
+
+  /* Its data is released outside the lock. */
+  gw_core_unlock (core);
+  if (is_removed)
+    gw_hook_retire (kept);
+  return is_removed;
 }
 
 /**
@@ -127,7 +134,7 @@ gracewell_lifecycle_hold (GracewellLifecycle *self, const char *name, GError **e
 {
   g_return_val_if_fail (self != NULL && name != NULL, NULL);
 
-  return gw_work_new (self->core, GW_STAGE_HOLD, name, error);
+  return gw_work_new (gw_lifecycle_get_core (self), GW_STAGE_HOLD, name, error);
 }
 
 /**
@@ -142,9 +149,10 @@ gracewell_lifecycle_inhibit_idle (GracewellLifecycle *self)
 {
   g_return_if_fail (GRACEWELL_IS_LIFECYCLE (self));
 
-  gw_core_lock (self->core)->n_busy++;
-  self->n_inhibitions++;
-  gw_core_unlock (self->core);
+  GwCore *core = gw_lifecycle_get_core (self);
+
+  gw_roster_inhibit_idle (&gw_core_lock (core)->roster);
+  gw_core_unlock (core);
 }
 
 /**
@@ -158,61 +166,11 @@ gracewell_lifecycle_uninhibit_idle (GracewellLifecycle *self)
 {
   g_return_if_fail (GRACEWELL_IS_LIFECYCLE (self));
 
-  GwMachine *machine = gw_core_lock (self->core);
-  gboolean was_inhibited = self->n_inhibitions > 0;
+  GwCore *core = gw_lifecycle_get_core (self);
+  GwMachine *machine = gw_core_lock (core);
+  gboolean was_inhibited = gw_roster_uninhibit_idle (&machine->roster);
 
-  if (was_inhibited)
-    {
-      self->n_inhibitions--;
-      gw_machine_unbusy (machine);
-    }
-  gw_core_unlock (self->core);
+  gw_agenda_schedule_now (&machine->agenda);
+  gw_core_unlock (core);
   g_return_if_fail (was_inhibited);
-}
-
-/* Releases the data of every hook, which also breaks cycles through a binding's closures. Once
- * the machine has stopped, its queues no longer change. */
-void
-gw_lifecycle_retire_hooks (GracewellLifecycle *self)
-{
-  for (guint stage = 0; stage < GW_N_STAGES; stage++)
-    {
-      const GwQueue *queue = &self->core->machine.queues[stage];
-
-      for (guint i = queue->owns_data ? queue->hooks->len : 0; i > 0; i--)
-        gw_hook_retire (queue->hooks->pdata[i - 1]);
-    }
-}
-
-/* A lifecycle is declared first in main, so it is the last to be dropped: data that a hook only
- * borrows is usually gone by then. */
-void
-gw_lifecycle_skip_borrowing_hooks (GracewellLifecycle *self)
-{
-  g_autoptr (GPtrArray) borrowers =
-      g_ptr_array_new_with_free_func ((GDestroyNotify) gracewell_hook_unref);
-  g_autoptr (GError) error =
-      g_error_new_literal (GRACEWELL_ERROR, GRACEWELL_ERROR_FAILED,
-                           "Not run, because the lifecycle was dropped without being run and the "
-                           "hook only borrows its data");
-  GwMachine *machine = gw_core_lock (self->core);
-
-  for (guint stage = GRACEWELL_STAGE_PRE_STOP; stage < GW_N_STAGES; stage++)
-    for (guint i = 0; machine->queues[stage].hooks != NULL && i < machine->queues[stage].hooks->len;
-         i++)
-      {
-        GracewellHook *hook = machine->queues[stage].hooks->pdata[i];
-
-        if (hook->waiting && hook->body.data != NULL && hook->body.destroy == NULL)
-          g_ptr_array_add (borrowers, gracewell_hook_ref (hook));
-      }
-
-  for (guint i = 0; i < borrowers->len; i++)
-    {
-      GracewellHook *hook = borrowers->pdata[i];
-
-      machine->result.n_skipped += gw_machine_remove_hook (machine, hook);
-      gw_machine_fail (machine, hook->name, error);
-    }
-  gw_core_unlock (self->core);
 }

@@ -1,45 +1,26 @@
 /* SPDX-License-Identifier: MIT */
 
+/* How the files of the lifecycle's methods reach its parts. */
+
 #pragma once
 
+#include "core/keeper.h"
+#include "core/runner.h"
 #include "gracewell-lifecycle.h"
-#include "lifecycle/core.h"
+#include "upgrade/upgrade.h"
 
-struct _GracewellLifecycle
+/* Constant after construction. */
+typedef struct
 {
-  GObject parent_instance;
+  GMainContext *context;
+  GwCore *core;
+  GwKeeper *keeper;
+  GwRunner *runner;
+  GwUnit *unit;       /* NULL if the lifecycle is embedded */
+  GwUpgrade *upgrade; /* likewise */
+} GwLifecycleParts;
 
-  /* Constant after construction. */
-  gboolean embedded;
-  GwCore *core;          /* (owned) */
-  GMainContext *context; /* (owned) */
-  guint overridden;      /* a bit for each GracewellTimeout that the environment has set */
-
-  /* Guarded by the core's lock. */
-  GSList *watches; /* (owned) */
-  gboolean has_run;
-  guint n_inhibitions;
-
-  /* Only touched on @context. */
-  GMainLoop *loop;   /* (nullable), while gracewell_lifecycle_run() is driving the context */
-  GSource *watchdog; /* (owned) (nullable) */
-};
-
-/* lifecycle.c */
-void gw_lifecycle_notify_phase (GracewellLifecycle *self);
-void gw_lifecycle_emit_stopping (GracewellLifecycle *self);
-void gw_lifecycle_emit_hook_failed (GracewellLifecycle *self, const GwFailure *failure);
-void gw_lifecycle_emit_stopped (GracewellLifecycle *self, int exit_status);
-
-/* lifecycle-hooks.c */
-void gw_lifecycle_retire_hooks (GracewellLifecycle *self);
-void gw_lifecycle_skip_borrowing_hooks (GracewellLifecycle *self);
-
-/* lifecycle-requests.c */
-void gw_lifecycle_drop_watches (GracewellLifecycle *self);
-
-/* lifecycle-settings.c */
-void gw_lifecycle_read_environment (GracewellLifecycle *self);
-
-/* runner.c */
-void gw_lifecycle_leave (GracewellLifecycle *self);
+const GwLifecycleParts *gw_lifecycle_get_parts (GracewellLifecycle *self);
+GwCore *gw_lifecycle_get_core (GracewellLifecycle *self);
+void gw_lifecycle_follow_signals (GracewellLifecycle *self);
+void gw_lifecycle_wind_up (GracewellLifecycle *self);

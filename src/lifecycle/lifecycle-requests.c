@@ -2,9 +2,9 @@
 
 /* The ways in which a program asks for a stop or a reload. */
 
+#include "base/system.h"
 #include "base/text.h"
 #include "lifecycle/lifecycle-private.h"
-#include "lifecycle/signals.h"
 
 typedef struct
 {
@@ -21,7 +21,7 @@ typedef struct
 static void
 request_stop (GwCore *core, const char *detail, int pid, gint64 uid)
 {
-  g_autofree char *command = gw_read_process_name (pid);
+  g_autofree char *command = gw_process_read_name (pid);
   GracewellCause cause = {
     .reason = GRACEWELL_REASON_REQUESTED,
     .detail = (char *) (detail != NULL ? detail : "The program asked to stop"),
@@ -30,7 +30,7 @@ request_stop (GwCore *core, const char *detail, int pid, gint64 uid)
     .sender_command = command,
   };
 
-  gw_machine_stop (gw_core_lock (core), &cause);
+  gw_phases_stop (&gw_core_lock (core)->phases, &cause);
   gw_core_unlock (core);
 }
 
@@ -66,7 +66,7 @@ gracewell_lifecycle_stop_with_sender (GracewellLifecycle *self,
 {
   g_return_if_fail (GRACEWELL_IS_LIFECYCLE (self));
 
-  request_stop (self->core, detail, pid, uid);
+  request_stop (gw_lifecycle_get_core (self), detail, pid, uid);
 }
 
 /**
@@ -83,8 +83,10 @@ gracewell_lifecycle_fail (GracewellLifecycle *self, const GError *error)
   g_return_if_fail (GRACEWELL_IS_LIFECYCLE (self));
   g_return_if_fail (error != NULL);
 
-  gw_machine_fail (gw_core_lock (self->core), NULL, error);
-  gw_core_unlock (self->core);
+  GwCore *core = gw_lifecycle_get_core (self);
+
+  gw_phases_blame (&gw_core_lock (core)->phases, GW_OUTCOME_FAILED, NULL, error);
+  gw_core_unlock (core);
 }
 
 /**
@@ -100,8 +102,10 @@ gracewell_lifecycle_reload (GracewellLifecycle *self)
 {
   g_return_if_fail (GRACEWELL_IS_LIFECYCLE (self));
 
-  gw_machine_reload (gw_core_lock (self->core));
-  gw_core_unlock (self->core);
+  GwCore *core = gw_lifecycle_get_core (self);
+
+  gw_steps_request_reload (&gw_core_lock (core)->steps);
+  gw_core_unlock (core);
 }
 
 static void
@@ -120,6 +124,16 @@ free_request (gpointer data, GClosure *closure)
   gw_core_unref (request->core);
   g_free (request->detail);
   g_free (request);
+}
+
+static void
+free_watch (gpointer data, GObject *lifecycle)
+{
+  Watch *watch = data;
+
+  g_signal_handler_disconnect (watch->cancellable, watch->handler);
+  g_object_unref (watch->cancellable);
+  g_free (watch);
 }
 
 /**
@@ -143,31 +157,57 @@ gracewell_lifecycle_watch_cancellable (GracewellLifecycle *self,
   Watch *watch = g_new (Watch, 1);
 
   /* g_cancellable_disconnect() would deadlock if another handler dropped the lifecycle. */
-  *request = (Request){ gw_core_ref (self->core), gw_text_clean (detail, GW_TEXT_MAX) };
+  *request =
+      (Request){ gw_core_ref (gw_lifecycle_get_core (self)), gw_text_clean (detail, GW_TEXT_MAX) };
   watch->cancellable = g_object_ref (cancellable);
   watch->handler = g_signal_connect_data (cancellable, "cancelled", G_CALLBACK (on_cancelled),
                                           request, free_request, G_CONNECT_DEFAULT);
 
-  gw_core_lock (self->core);
-  self->watches = g_slist_prepend (self->watches, watch);
-  gw_core_unlock (self->core);
+  g_object_weak_ref (G_OBJECT (self), free_watch, watch);
 
   if (g_cancellable_is_cancelled (cancellable))
     on_cancelled (cancellable, request);
 }
 
-static void
-free_watch (gpointer data)
+/**
+ * gracewell_lifecycle_set_signal:
+ * @self: a lifecycle
+ * @signal_number: a Unix signal
+ * @action: what it should do
+ * @error: return location for an error
+ *
+ * Sets what a signal does. This fails for a signal that cannot be caught or survived, and on an
+ * embedded lifecycle. `GRACEWELL_SIGNAL_ACTION_UPGRADE` also enables upgrades.
+ *
+ * If another handler has displaced Gracewell's for `SIGTERM` by the end of start-up, Gracewell takes
+ * the signal back and calls that handler too. It leaves alone any signal that was set here.
+ *
+ * Returns: whether it was set
+ */
+gboolean
+gracewell_lifecycle_set_signal (GracewellLifecycle *self,
+                                int signal_number,
+                                GracewellSignalAction action,
+                                GError **error)
 {
-  Watch *watch = data;
+  g_return_val_if_fail (GRACEWELL_IS_LIFECYCLE (self), FALSE);
+  g_return_val_if_fail (action <= GRACEWELL_SIGNAL_ACTION_UPGRADE, FALSE);
 
-  g_signal_handler_disconnect (watch->cancellable, watch->handler);
-  g_object_unref (watch->cancellable);
-  g_free (watch);
-}
+  const GwLifecycleParts *parts = gw_lifecycle_get_parts (self);
 
-void
-gw_lifecycle_drop_watches (GracewellLifecycle *self)
-{
-  g_clear_slist (&self->watches, free_watch);
+  if (parts->core->is_embedded || gw_core_get_phase (parts->core) == GRACEWELL_PHASE_STOPPED)
+    {
+      g_set_error (error, GRACEWELL_ERROR, GRACEWELL_ERROR_INVALID,
+                   "Cannot use signal %d: the lifecycle %s", signal_number,
+                   parts->core->is_embedded ? "is embedded" : "has stopped");
+      return FALSE;
+    }
+
+  if (!gw_signals_choose (signal_number, action, error))
+    return FALSE;
+
+  if (action == GRACEWELL_SIGNAL_ACTION_UPGRADE)
+    gw_upgrade_enable (parts->upgrade);
+  gw_keeper_follow_signals (parts->keeper);
+  return TRUE;
 }

@@ -1,12 +1,9 @@
 library_sources += files(
-  'core.c',
-  'gate.c',
-  'keeper.c',
   'lifecycle-hooks.c',
+  'lifecycle-internal.c',
   'lifecycle-requests.c',
-  'lifecycle-settings.c',
+  'lifecycle-result.c',
+  'lifecycle-run.c',
+  'lifecycle-upgrades.c',
   'lifecycle.c',
-  'runner.c',
-  'signals.c',
-  'work.c',
 )

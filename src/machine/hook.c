@@ -6,8 +6,8 @@
 
 #include "machine/hook.h"
 
-#include "base/system.h"
 #include "base/text.h"
+#include "machine/limits.h"
 
 #include <string.h>
 
@@ -50,11 +50,11 @@ gracewell_hook_new (GracewellStage stage,
 
   *self = (GracewellHook){
     .ref_count = 1,
-    .uses = 1,
+    .n_uses = 1,
     .body = { func, user_data, destroy },
     .stage = stage,
   };
-  memcpy (self->name, name, gw_opaque_size (length));
+  memcpy (self->name, name, length);
   self->name[length] = '\0';
   return self;
 }
@@ -87,7 +87,7 @@ gracewell_hook_unref (GracewellHook *self)
 {
   g_return_if_fail (self != NULL);
 
-  if (g_atomic_int_get (&self->ref_count) > 1 && !g_atomic_int_dec_and_test (&self->ref_count))
+  if (!g_atomic_int_dec_and_test (&self->ref_count))
     return;
 
   gw_hook_retire (self);
@@ -95,17 +95,48 @@ gracewell_hook_unref (GracewellHook *self)
   g_free (self);
 }
 
+/* A start hook with no destructor of its own can still be given an undo that has one. */
+static gboolean
+may_own_data (const GracewellHook *self)
+{
+  return self->body.destroy != NULL || self->stage == GRACEWELL_STAGE_START;
+}
+
+/* Whether the hook points at data that it does not keep alive, such as a variable of main's. */
+gboolean
+gw_hook_borrows_data (const GracewellHook *self)
+{
+  return self->body.data != NULL && self->body.destroy == NULL;
+}
+
+/* Returns FALSE if the hook has been added to a lifecycle before. */
+gboolean
+gw_hook_claim (GracewellHook *self, gconstpointer owner)
+{
+  if (self->owner != NULL)
+    return FALSE;
+
+  self->owner = owner;
+  return TRUE;
+}
+
+void
+gw_hook_set_essential (GracewellHook *self)
+{
+  self->is_essential = TRUE;
+}
+
 void
 gw_hook_use (GracewellHook *self)
 {
-  if (gw_hook_owns_data (self))
-    g_atomic_int_inc (&self->uses);
+  if (may_own_data (self))
+    g_atomic_int_inc (&self->n_uses);
 }
 
 void
 gw_hook_unuse (GracewellHook *self)
 {
-  if (!gw_hook_owns_data (self) || !g_atomic_int_dec_and_test (&self->uses))
+  if (!may_own_data (self) || !g_atomic_int_dec_and_test (&self->n_uses))
     return;
 
   if (self->undo != NULL && self->undo->destroy != NULL)
@@ -118,7 +149,7 @@ gw_hook_unuse (GracewellHook *self)
 void
 gw_hook_retire (GracewellHook *self)
 {
-  if (gw_hook_owns_data (self) && g_atomic_int_exchange (&self->retired, TRUE) == FALSE)
+  if (may_own_data (self) && g_atomic_int_exchange (&self->is_retired, TRUE) == FALSE)
     gw_hook_unuse (self);
 }
 

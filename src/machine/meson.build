@@ -1,8 +1,14 @@
 library_sources += files(
+  'agenda.c',
+  'deadlines.c',
   'hook.c',
-  'machine-clock.c',
-  'machine-steps.c',
-  'machine-work.c',
+  'limits.c',
   'machine.c',
+  'phases.c',
   'queue.c',
+  'result.c',
+  'roster.c',
+  'steps.c',
+  'timeline.c',
+  'works.c',
 )

@@ -1,238 +1,171 @@
 /* SPDX-License-Identifier: MIT */
 
-/* Adding appends and removing marks, so both take constant time. The order is worked out when the
- * stage first asks for a hook: each gets a rank, its priority above its index, and a radix sort
- * keeps that linear whatever the mix of priorities. The few hooks that arrive after that go into a
- * tree, and the better of the two heads is next. */
+/* A hook's priority may change until its stage begins, so adding only appends it to a list. When
+ * the stage asks for its next hook, the new ones go into a binary heap. A hook that is removed
+ * after that is marked, and dropped when it comes to the top. */
 
 #include "machine/queue.h"
 
-#define LOOKAHEAD 8
+typedef struct
+{
+  guint64 rank;        /* the lower, the sooner: the priority, above the order of adding */
+  GracewellHook *hook; /* (owned) */
+} Entry;
 
 static guint
-get_length (const GwQueue *self)
+heap_get_length (const GArray *heap)
 {
-  return self->hooks != NULL ? self->hooks->len : 0;
+  return heap != NULL ? heap->len : 0;
 }
 
-static gboolean
-last_goes_first (const GwQueue *self)
-{
-  return self->stage >= GRACEWELL_STAGE_PRE_STOP;
-}
-
-/* The lower the rank, the sooner. */
-static guint64
-get_rank (const GwQueue *self, guint index)
-{
-  const GracewellHook *hook = self->hooks->pdata[index];
-  gint64 priority = hook->stage == self->stage ? hook->priority : 0;
-
-  return (guint64) (G_MAXINT32 - priority) << 32 | (last_goes_first (self) ? ~index : index);
-}
-
-static gpointer *
-get_slot (const GwQueue *self, guint64 rank)
-{
-  return &self->hooks->pdata[last_goes_first (self) ? ~(guint32) rank : (guint32) rank];
-}
-
-static GracewellHook *
-get_hook (const GwQueue *self, guint64 rank)
-{
-  return *get_slot (self, rank);
-}
-
-/* Sorts by one byte, keeping equal ones in order. */
+/* Puts @entry at @hole, or as far above it as it belongs. */
 static void
-sort_by_byte (GwQueue *self, guint shift, guint64 **spare)
+heap_move_up (Entry *entries, guint hole, Entry entry)
 {
-  guint64 *sorted = *spare != NULL ? *spare : g_new (guint64, self->n_ranks);
-  guint starts[257] = { 0 };
-
-  for (guint i = 0; i < self->n_ranks; i++)
-    starts[(guint8) (self->ranks[i] >> shift) + 1]++;
-  for (guint i = 1; i < G_N_ELEMENTS (starts); i++)
-    starts[i] += starts[i - 1];
-  for (guint i = 0; i < self->n_ranks; i++)
-    sorted[starts[(guint8) (self->ranks[i] >> shift)]++] = self->ranks[i];
-
-  *spare = self->ranks;
-  self->ranks = sorted;
+  for (; hole > 0 && entry.rank < entries[(hole - 1) / 2].rank; hole = (hole - 1) / 2)
+    entries[hole] = entries[(hole - 1) / 2];
+  entries[hole] = entry;
 }
 
 static void
-sort_new_hooks (GwQueue *self)
+heap_push (GArray *heap, Entry entry)
 {
-  g_autofree guint64 *spare = NULL;
-  guint64 differing = 0;
+  g_array_append_val (heap, entry);
+  heap_move_up ((Entry *) heap->data, heap->len - 1, entry);
+}
 
-  self->cursor = 0;
-  self->n_ranks = get_length (self) - self->n_ranked;
-  self->ranks = g_renew (guint64, self->ranks, self->n_ranks);
-  for (guint i = 0; i < self->n_ranks; i++)
+/* The hole at the top sinks to the bottom, where the last entry fills it. */
+static void
+heap_drop_top (GArray *heap)
+{
+  Entry *entries = (Entry *) heap->data;
+  guint last = heap->len - 1;
+  guint hole = 0;
+
+  gracewell_hook_unref (entries[0].hook);
+  for (guint child = 1; child < last; hole = child, child = 2 * hole + 1)
     {
-      self->ranks[i] =
-          get_rank (self, last_goes_first (self) ? get_length (self) - 1 - i : self->n_ranked + i);
-      differing |= self->ranks[i] ^ self->ranks[0];
+      child += entries[child + 1].rank < entries[child].rank;
+      entries[hole] = entries[child];
     }
 
-  for (guint shift = 32; shift < 64; shift += 8)
-    if ((guint8) (differing >> shift) != 0)
-      sort_by_byte (self, shift, &spare);
-  self->n_ranked = get_length (self);
-}
-
-static int
-compare_ranks (gconstpointer a, gconstpointer b, gpointer unused)
-{
-  return *(const guint64 *) a < *(const guint64 *) b ? -1 : 1;
+  heap_move_up (entries, hole, entries[last]);
+  g_array_set_size (heap, last);
 }
 
 static void
-insert_new_hooks (GwQueue *self)
+rank_new_hooks (GwQueue *self)
 {
-  if (self->late == NULL)
-    self->late = g_sequence_new (g_free);
+  if (self->heap == NULL)
+    self->heap = g_array_sized_new (FALSE, FALSE, sizeof (Entry), self->n_waiting);
 
-  for (; self->n_ranked < get_length (self); self->n_ranked++)
+  for (; self->unranked != NULL; self->unranked = self->unranked->next)
     {
-      guint64 rank = get_rank (self, self->n_ranked);
+      GracewellHook *hook = self->unranked->data;
+      gint64 priority = hook->is_undo ? 0 : hook->priority;
+      guint32 order = self->n_ranked++;
 
-      g_sequence_insert_sorted (self->late, g_memdup2 (&rank, sizeof rank), compare_ranks, NULL);
+      if (self->stage >= GRACEWELL_STAGE_PRE_STOP)
+        order = G_MAXUINT32 - order;
+      heap_push (self->heap, (Entry){ (guint64) (G_MAXINT32 - priority) << 32 | order,
+                                      gracewell_hook_ref (hook) });
     }
 }
 
-static const guint64 *
-get_head (const GwQueue *self)
+static void
+drop_heap (GwQueue *self)
 {
-  const guint64 *sorted = self->cursor < self->n_ranks ? &self->ranks[self->cursor] : NULL;
-
-  if (self->late == NULL || g_sequence_is_empty (self->late))
-    return sorted;
-
-  const guint64 *late = g_sequence_get (g_sequence_get_begin_iter (self->late));
-
-  return sorted != NULL && *sorted < *late ? sorted : late;
+  for (guint i = 0; i < heap_get_length (self->heap); i++)
+    gracewell_hook_unref (g_array_index (self->heap, Entry, i).hook);
+  g_clear_pointer (&self->heap, g_array_unref);
 }
 
-static void
-drop_head (GwQueue *self, const guint64 *head)
+void
+gw_queue_init (GwQueue *self, GracewellStage stage)
 {
-  if (self->cursor < self->n_ranks && head == &self->ranks[self->cursor])
-    self->cursor++;
-  else
-    g_sequence_remove (g_sequence_get_begin_iter (self->late));
-}
-
-/* Frees removed hooks once they are the majority. That moves the others, so it waits until no
- * rank refers to them. */
-static void
-compact (GwQueue *self)
-{
-  guint n_kept = 0;
-  guint n_ranked = 0;
-
-  if (self->n_removed <= get_length (self) / 2 || get_head (self) != NULL)
-    return;
-
-  for (guint i = 0; i < self->hooks->len; i++)
-    {
-      GracewellHook *hook = self->hooks->pdata[i];
-
-      if (hook->removed)
-        gracewell_hook_unref (hook);
-      else
-        self->hooks->pdata[n_kept++] = hook;
-      if (i < self->n_ranked)
-        n_ranked = n_kept;
-    }
-
-  g_ptr_array_set_size (self->hooks, (int) n_kept);
-  self->n_ranked = n_ranked;
-  self->n_removed = 0;
+  *self = (GwQueue){ stage };
 }
 
 void
 gw_queue_clear (GwQueue *self)
 {
-  for (guint i = 0; i < get_length (self); i++)
-    gracewell_hook_unref (self->hooks->pdata[i]);
+  GList *link;
 
-  g_clear_pointer (&self->hooks, g_ptr_array_unref);
-  g_clear_pointer (&self->late, g_sequence_free);
-  g_clear_pointer (&self->ranks, g_free);
+  drop_heap (self);
+  while ((link = g_queue_pop_head_link (&self->hooks)) != NULL)
+    gracewell_hook_unref (link->data);
 }
 
 void
 gw_queue_add (GwQueue *self, GracewellHook *hook)
 {
-  if (self->hooks == NULL)
-    self->hooks = g_ptr_array_new ();
-
-  g_ptr_array_add (self->hooks, gracewell_hook_ref (hook));
-  hook->waiting = TRUE;
-  self->owns_data |= gw_hook_owns_data (hook);
+  hook->link = (GList){ gracewell_hook_ref (hook) };
+  hook->is_waiting = TRUE;
+  g_queue_push_tail_link (&self->hooks, &hook->link);
+  if (self->unranked == NULL)
+    self->unranked = &hook->link;
   self->n_waiting++;
 }
 
-/* The caller holds a reference to @hook, and will retire it. */
+/* The caller holds a reference to @hook, so that none of its data is released here. */
 void
 gw_queue_remove (GwQueue *self, GracewellHook *hook)
 {
-  self->n_waiting -= hook->waiting;
-  self->n_removed++;
-  hook->waiting = FALSE;
-  hook->removed = TRUE;
-  compact (self);
+  if (self->unranked == &hook->link)
+    self->unranked = hook->link.next;
+
+  g_queue_unlink (&self->hooks, &hook->link);
+  self->n_waiting -= hook->is_waiting;
+  hook->is_waiting = FALSE;
+  gracewell_hook_unref (hook);
+}
+
+/* Puts a start hook that has succeeded among the stop hooks, where it stands for its undo. */
+void
+gw_queue_move_undo (GwQueue *start_queue, GwQueue *stop_queue, GracewellHook *hook)
+{
+  gw_queue_remove (start_queue, hook);
+  hook->is_undo = TRUE;
+  gw_queue_add (stop_queue, hook);
 }
 
 /* Returns the hook that is next, or NULL. A reload keeps to the hooks that it began with. */
 GracewellHook *
 gw_queue_peek (GwQueue *self, int *priority)
 {
-  const guint64 *head;
+  if (self->unranked != NULL && self->stage != GRACEWELL_STAGE_RELOAD)
+    rank_new_hooks (self);
 
-  if (self->n_ranked < get_length (self) && self->stage != GRACEWELL_STAGE_RELOAD)
-    (self->cursor == self->n_ranks ? sort_new_hooks : insert_new_hooks) (self);
+  for (; heap_get_length (self->heap) > 0; heap_drop_top (self->heap))
+    {
+      const Entry *top = &g_array_index (self->heap, Entry, 0);
 
-  while ((head = get_head (self)) != NULL && get_hook (self, *head)->removed)
-    drop_head (self, head);
-  if (head == NULL)
-    return NULL;
+      *priority = (int) (G_MAXINT32 - (gint64) (top->rank >> 32));
+      if (top->hook->is_waiting)
+        return top->hook;
+    }
 
-  *priority = (int) (G_MAXINT32 - (gint64) (*head >> 32));
-  return get_hook (self, *head);
+  return NULL;
 }
 
-/* Takes the hook that was just peeked at. */
+/* Takes the hook that was just peeked at. A reload hook goes on waiting, for the next reload. */
 void
 gw_queue_pop (GwQueue *self)
 {
-  const guint64 *head = get_head (self);
-
   if (self->stage != GRACEWELL_STAGE_RELOAD)
     {
-      get_hook (self, *head)->waiting = FALSE;
+      g_array_index (self->heap, Entry, 0).hook->is_waiting = FALSE;
       self->n_waiting--;
     }
-  drop_head (self, head);
-
-  /* In the order of their priorities, hooks and their slots are scattered over memory. */
-  if (self->cursor + 2 * LOOKAHEAD < self->n_ranks)
-    {
-      const char *hook = *get_slot (self, self->ranks[self->cursor + LOOKAHEAD]);
-
-      __builtin_prefetch (get_slot (self, self->ranks[self->cursor + 2 * LOOKAHEAD]));
-      __builtin_prefetch (hook);
-      __builtin_prefetch (hook + sizeof (GracewellHook));
-    }
+  heap_drop_top (self->heap);
 }
 
 /* Puts every hook back in line, for the next reload. */
 void
 gw_queue_rewind (GwQueue *self)
 {
+  drop_heap (self);
+  self->unranked = self->hooks.head;
   self->n_ranked = 0;
-  sort_new_hooks (self);
+  rank_new_hooks (self);
 }

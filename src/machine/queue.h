@@ -4,24 +4,22 @@
 
 #include "machine/hook.h"
 
-/* The hooks of one stage. A zeroed queue with its stage set is empty. */
+/* The hooks of one stage. */
 typedef struct
 {
   GracewellStage stage;
-  GPtrArray *hooks;   /* (owned) (nullable), in the order added, with those already taken */
-  gboolean owns_data; /* whether any of @hooks does */
+  GQueue hooks;    /* (owned), in the order added, with those that have already been taken */
+  GList *unranked; /* (nullable), the first of @hooks that has not been put into @heap */
+  GArray *heap;    /* (owned) (nullable), the hooks that are in line */
+  guint n_ranked;
   guint n_waiting;
-  guint n_removed;
-  guint n_ranked; /* how many of @hooks have been given a place in @ranks or @late */
-  guint64 *ranks; /* (owned), sorted */
-  guint n_ranks;
-  guint cursor;
-  GSequence *late; /* (owned) (nullable), ranks of hooks that were added while @ranks was in use */
 } GwQueue;
 
+void gw_queue_init (GwQueue *self, GracewellStage stage);
 void gw_queue_clear (GwQueue *self);
 void gw_queue_add (GwQueue *self, GracewellHook *hook);
 void gw_queue_remove (GwQueue *self, GracewellHook *hook);
+void gw_queue_move_undo (GwQueue *start_queue, GwQueue *stop_queue, GracewellHook *hook);
 GracewellHook *gw_queue_peek (GwQueue *self, int *priority);
 void gw_queue_pop (GwQueue *self);
 void gw_queue_rewind (GwQueue *self);

@@ -12,7 +12,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
@@ -50,6 +52,22 @@ send_on_own_socket (int socket_fd, const GwMessage *message)
   return sendmsg (socket_fd, &header, MSG_NOSIGNAL) < 0 ? errno : 0;
 }
 
+/* Descriptors in flight, of all the user's processes, count against our soft limit on open files.
+ * It is put back at once, since the program may rely on it for select(). */
+static int
+send_with_raised_limit (int socket_fd, const GwMessage *message)
+{
+  struct rlimit limit;
+
+  getrlimit (RLIMIT_NOFILE, &limit);
+  setrlimit (RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+
+  int code = send_on_own_socket (socket_fd, message);
+
+  setrlimit (RLIMIT_NOFILE, &limit);
+  return code;
+}
+
 static gboolean
 write_notification (int socket_fd, const GwMessage *message)
 {
@@ -57,6 +75,8 @@ write_notification (int socket_fd, const GwMessage *message)
       sd_pid_notify_with_fds (0, FALSE, message->text->str, &message->fd, message->fd >= 0);
   int code = result > 0 ? 0 : send_on_own_socket (socket_fd, message);
 
+  if (code == ETOOMANYREFS)
+    code = send_with_raised_limit (socket_fd, message);
   if (code != 0 && code != EAGAIN)
     g_atomic_int_set (&send_error, result < 0 ? -result : code);
   return code != EAGAIN;
@@ -144,4 +164,25 @@ int
 gw_manager_take_send_error (void)
 {
   return g_atomic_int_get (&send_error) != 0 ? g_atomic_int_exchange (&send_error, 0) : 0;
+}
+
+/* Returns whether the manager has read all that is queued, within @timeout. It closes a barrier's
+ * descriptor when it gets to it, whoever sent it. */
+gboolean
+gw_manager_wait_until_read (GTimeSpan timeout)
+{
+  struct timespec patience = gw_timespec (timeout);
+  int ends[2];
+
+  if (pipe2 (ends, O_CLOEXEC) < 0)
+    return FALSE;
+
+  gw_outlet_push (&outlet, g_string_new ("BARRIER=1"), ends[1], GW_TOPIC_NONE);
+  gw_outlet_flush (&outlet, GW_CALLER_PROGRAM);
+
+  gboolean is_read =
+      TEMP_FAILURE_RETRY (ppoll (&(struct pollfd){ .fd = ends[0] }, 1, &patience, NULL)) > 0;
+
+  close (ends[0]);
+  return is_read;
 }

@@ -22,3 +22,6 @@ GwRole gw_manager_get_role (void);
 GwOutlet *gw_manager_open (void);
 void gw_manager_set_role (GwRole role);
 int gw_manager_take_send_error (void);
+
+/* This one blocks, and is for a thread with nothing else to do. */
+gboolean gw_manager_wait_until_read (GTimeSpan timeout);

@@ -101,7 +101,14 @@ gw_log_open (void)
 {
   static GwOutlet terminal = { GW_OUTLET_INIT, .write = write_stderr, .merge_limit = PIPE_BUF };
   static GwLog self;
+  static pid_t opened_by;
   struct stat status;
+
+  if (opened_by != getpid ())
+    gw_outlet_reset_after_fork (&terminal);
+  if (opened_by != getpid () && self.journal != NULL)
+    gw_outlet_reset_after_fork (self.journal);
+  opened_by = getpid ();
 
   if (self.program != NULL)
     return &self;
@@ -147,7 +154,7 @@ gw_log_flush (const GwLog *self, GwCaller caller)
 
 /* Waits until every record has arrived, or @deadline has passed. */
 void
-gw_log_drain (const GwLog *self, GwCaller caller, gint64 deadline)
+gw_log_wait (const GwLog *self, GwCaller caller, gint64 deadline)
 {
   if (self->terminal != NULL)
     gw_outlet_wait (self->terminal, caller, deadline);

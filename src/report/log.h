@@ -16,4 +16,4 @@ typedef struct
 const GwLog *gw_log_open (void);
 void gw_log_print (const GwLog *self, const char *line);
 void gw_log_flush (const GwLog *self, GwCaller caller);
-void gw_log_drain (const GwLog *self, GwCaller caller, gint64 deadline);
+void gw_log_wait (const GwLog *self, GwCaller caller, gint64 deadline);

@@ -1,5 +1,6 @@
 library_sources += files(
   'log.c',
+  'record.c',
   'records.c',
 )
 

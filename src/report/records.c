@@ -8,9 +8,9 @@
 #include "base/signal-name.h"
 #include "base/text.h"
 #include "gracewell-time-span.h"
+#include "report/record.h"
 
 #include <signal.h>
-#include <string.h>
 #include <syslog.h>
 
 /* With two records a hook, these keep a phase far below journald's 10,000 messages in 30 s. */
@@ -18,18 +18,33 @@
 #define MAX_NOTABLE 200
 #define WINDOW (30 * G_TIME_SPAN_SECOND)
 
-/* Each has an entry in gracewell.catalog. */
-#define EVENT(name, id) "GRACEWELL_FORMAT=1\nGRACEWELL_EVENT=" name "\nMESSAGE_ID=" id "\n"
-#define READY EVENT ("ready", "fef539b401504aa1871a8d777a3729ef")
-#define RELOADED EVENT ("reloaded", "099c1cb5bc904018b237c65d9880ef87")
-#define STOPPING EVENT ("stopping", "1c33eb3583ab4f6d8e355781236bb8e4")
-#define HOOK_BEGAN EVENT ("hook-began", "dda88fb7f9cc469aaa224e0cbb34c0d5")
-#define HOOK_ENDED EVENT ("hook-ended", "9dae97e50132477bbbb82ce246cb481f")
-#define EXIT EVENT ("exit", "9b0dde44716941dc86ee93f57b1b85b7")
+/* How long a hook past the cap has to run to be recorded after all. */
+#define SLOW (100 * G_TIME_SPAN_MILLISECOND)
+
+typedef struct
+{
+  const char *name;
+  const char *message_id; /* has an entry in gracewell.catalog */
+} Kind;
+
+static const Kind READY = { "ready", "fef539b401504aa1871a8d777a3729ef" };
+static const Kind RELOADED = { "reloaded", "099c1cb5bc904018b237c65d9880ef87" };
+static const Kind STOPPING = { "stopping", "1c33eb3583ab4f6d8e355781236bb8e4" };
+static const Kind HOOK_BEGAN = { "hook-began", "dda88fb7f9cc469aaa224e0cbb34c0d5" };
+static const Kind HOOK_ENDED = { "hook-ended", "9dae97e50132477bbbb82ce246cb481f" };
+static const Kind EXIT = { "exit", "9b0dde44716941dc86ee93f57b1b85b7" };
+static const Kind EXIT_COPY = { "exit-copy", NULL };
+static const Kind EXIT_STUCK = { "exit-stuck", "5b1d0a6c3e7f4c9b8a24d6f0c1e39a57" };
+static const Kind STUCK = { "stuck", "c47e92b1d05a4f63b9e8317a5d2c6f08" };
+static const Kind WARNING = { "warning", "8e36f5d97a0c41b2a5c4e90b7d1f2364" };
+static const Kind UPGRADE_BEGAN = { "upgrade-began", "2fa9c0e4b6814d7d93f5a1c8e07b4d92" };
+static const Kind UPGRADE_ENDED = { "upgrade-ended", "71d8b3a5f92e4086bc0d47e6a3958c1b" };
 
 static const char *const outcomes[] = { "clean", "cancelled", "failed", "timeout", "forced" };
-static const char *const reasons[] = { "signal", "requested",    "finished",     "idle",
-                                       "error",  "start-failed", "start-timeout" };
+static const char *const endings[] = { " ended after ", " was cancelled after ", " failed after ",
+                                       " ran out of time after " };
+static const char *const reasons[] = { "signal", "requested",    "finished",      "idle",
+                                       "error",  "start-failed", "start-timeout", "upgraded" };
 static const char *const stages[] = {
   "start", "job", "reload", "pre-stop", "drain", "stop", "hold"
 };
@@ -41,248 +56,226 @@ static const char *const fates[] = { "CONNECTIONS_DRAINED", "CONNECTIONS_HANDED_
 
 G_STATIC_ASSERT (G_N_ELEMENTS (stages) == GW_STAGE_HOLD + 1 && G_N_ELEMENTS (fates) == GW_N_FATES);
 
-typedef struct
+void
+gw_records_init (GwRecords *self, const GwLog *log, const GwMachine *machine)
 {
-  const GwLog *log;
-  GString *message;
-  GString *fields; /* NULL without a journal */
-} Record;
-
-static void
-add_text (Record *record, const char *key, const char *text, gsize max_bytes)
-{
-  if (record->fields == NULL || text == NULL)
-    return;
-
-  g_string_append (record->fields, "GRACEWELL_");
-  g_string_append (record->fields, key);
-  g_string_append_c (record->fields, '=');
-  gw_text_append (record->fields, text, max_bytes);
-  g_string_append_c (record->fields, '\n');
+  *self = (GwRecords){ log, machine };
 }
 
-static void
-add_word (Record *record, const char *key, const char *word)
+void
+gw_records_clear (GwRecords *self)
 {
-  add_text (record, key, word, GW_NAME_MAX);
+  g_free (self->traits);
 }
 
-static void
-add_number (Record *record, const char *key, gint64 number)
+void
+gw_records_set_predecessor (GwRecords *self, pid_t predecessor)
 {
-  if (record->fields != NULL)
-    g_string_append_printf (record->fields, "GRACEWELL_%s=%" G_GINT64_FORMAT "\n", key, number);
+  self->predecessor = predecessor;
 }
 
-static void
-say (Record *record, const char *words)
+/* Takes over @traits. */
+void
+gw_records_set_traits (GwRecords *self, char *traits)
 {
-  g_string_append (record->message, words);
+  g_free (self->traits);
+  self->traits = traits;
 }
 
-static void
-say_text (Record *record, const char *before, const char *text, gsize max_bytes)
+static GTimeSpan
+get_time_since (const GwRecords *self, gint64 time)
 {
-  say (record, before);
-  gw_text_append (record->message, text, max_bytes);
+  return self->machine->agenda.now - time;
 }
 
-static Record
-begin (GwRecords *self, const char *event, gint64 time)
+/* @age is how long ago the event happened. */
+static GwRecord
+begin_record (const GwRecords *self, const Kind *kind, GTimeSpan age)
 {
-  Record record = { self->log, g_string_sized_new (128), NULL };
+  GwRecord record = gw_record_begin (self->log, kind->name, kind->message_id);
 
-  if (self->log->journal != NULL)
-    record.fields = g_string_append (g_string_sized_new (768), event);
-  add_number (&record, "MONOTONIC_USEC", time);
+  gw_record_add_number (&record, "MONOTONIC_USEC", g_get_monotonic_time () - age);
+  if (self->predecessor != 0)
+    gw_record_add_number (&record, "PREDECESSOR_PID", self->predecessor);
   return record;
 }
 
 static void
-commit (Record *record, int priority)
-{
-  if (record->fields != NULL)
-    {
-      g_string_append (record->fields, record->log->origin->str);
-      g_string_append_printf (record->fields, "PRIORITY=%d\nMESSAGE=%s\n", priority,
-                              record->message->str);
-      gw_outlet_push (record->log->journal, record->fields, -1, GW_TOPIC_NONE);
-    }
-
-  gw_log_print (record->log, record->message->str);
-  g_string_free (record->message, TRUE);
-}
-
-static void
-add_ending (Record *record, const char *words, GwOutcome outcome, GTimeSpan duration)
+add_ending (GwRecord *record, const char *words, GwOutcome outcome, GTimeSpan duration)
 {
   g_autofree char *span = gracewell_time_span_to_string (duration);
 
-  add_word (record, "OUTCOME", outcomes[outcome]);
-  add_number (record, "DURATION_USEC", duration);
-  say (record, words);
-  say (record, span);
+  gw_record_add_name (record, "OUTCOME", outcomes[outcome]);
+  gw_record_add_number (record, "DURATION_USEC", duration);
+  gw_record_say (record, words);
+  gw_record_say (record, span);
 }
 
 static void
-add_cause (Record *record, const GracewellCause *cause)
+add_error (GwRecord *record, const GError *error)
 {
-  add_word (record, "REASON", reasons[cause->reason]);
-  add_text (record, "DETAIL", cause->detail, GW_TEXT_MAX);
-  if (cause->signal_number != 0 && record->fields != NULL)
-    {
-      g_autofree char *name = gw_signal_to_string (cause->signal_number);
+  gw_record_add_text (record, "ERROR", error->message);
+  gw_record_quote (record, ": ", error->message, GW_TEXT_MAX);
+}
 
-      add_word (record, "SIGNAL", name);
-    }
+static void
+add_signal (GwRecord *record, const char *key, int signal_number)
+{
+  g_autofree char *name = signal_number != 0 ? gw_signal_to_string (signal_number) : NULL;
+
+  gw_record_add_name (record, key, name);
+}
+
+static void
+add_cause (GwRecord *record, const GracewellCause *cause, gboolean say_detail)
+{
+  gw_record_add_name (record, "REASON", reasons[cause->reason]);
+  gw_record_add_text (record, "DETAIL", cause->detail);
+  add_signal (record, "SIGNAL", cause->signal_number);
   if (cause->sender_pid > 0)
-    add_number (record, "SENDER_PID", cause->sender_pid);
+    gw_record_add_number (record, "SENDER_PID", cause->sender_pid);
   if (cause->sender_uid >= 0)
-    add_number (record, "SENDER_UID", cause->sender_uid);
-  add_word (record, "SENDER_COMM", cause->sender_command);
+    gw_record_add_number (record, "SENDER_UID", cause->sender_uid);
+  gw_record_add_name (record, "SENDER_COMM", cause->sender_command);
+
+  gw_record_say (record, " (");
+  gw_record_say (record, reasons[cause->reason]);
+  if (say_detail && cause->detail != NULL)
+    gw_record_quote (record, ": ", cause->detail, GW_TEXT_MAX);
+  gw_record_say (record, ")");
 }
 
-static void
-say_cause (Record *record, const GracewellCause *cause, gboolean in_full)
-{
-  say (record, " (");
-  say (record, reasons[cause->reason]);
-  if (in_full && cause->detail != NULL)
-    {
-      say (record, ": ");
-      say (record, cause->detail);
-    }
-  say (record, ")");
-}
+/* Hooks, jobs and holds */
 
-static Record
-begin_work_record (GwRecords *self, const char *event, gint64 time, const GwWork *work)
+static GwRecord
+begin_work_record (const GwRecords *self, const Kind *kind, GTimeSpan age, const GwWork *work)
 {
-  Record record = begin (self, event, time);
+  GwRecord record = begin_record (self, kind, age);
 
-  add_word (&record, "HOOK", work->name);
-  add_number (&record, "HOOK_ID", work->id);
-  add_word (&record, "STAGE", stages[work->stage]);
-  add_word (&record, "OPTIONAL", work->flags & GRACEWELL_HOOK_FLAGS_OPTIONAL ? "1" : NULL);
-  say (&record, stage_titles[work->stage]);
-  say_text (&record, " '", work->name, GW_NAME_MAX);
+  gw_record_add_name (&record, "HOOK", work->name);
+  gw_record_add_number (&record, "HOOK_ID", work->id);
+  gw_record_add_name (&record, "STAGE", stages[work->stage]);
+  if (work->flags & GRACEWELL_HOOK_FLAGS_OPTIONAL)
+    gw_record_add_name (&record, "OPTIONAL", "1");
+  gw_record_say (&record, stage_titles[work->stage]);
+  gw_record_quote (&record, " '", work->name, GW_NAME_MAX);
+  gw_record_say (&record, "'");
   return record;
 }
 
+/* Records the beginning of @work if *@count is below @most, and counts it there. */
 static void
-write_began (GwRecords *self, GwWork *work)
+write_work_began (GwRecords *self, GwWork *work, guint *count, guint most)
 {
-  Record record = begin_work_record (self, HOOK_BEGAN, work->began_at, work);
-
-  work->recorded = TRUE;
-  say (&record, "' began");
-  commit (&record, LOG_INFO);
-}
-
-static void
-write_notable (GwRecords *self, GwWork *work)
-{
-  if (!work->recorded && self->n_notable < MAX_NOTABLE)
-    {
-      self->n_notable++;
-      write_began (self, work);
-    }
-}
-
-static void
-write_slow (GwRecords *self, const GwMachine *machine, GTimeSpan threshold)
-{
-  if (self->n_recorded < MAX_RECORDED)
+  if (work->is_recorded || *count >= most)
     return;
 
-  for (GList *link = machine->running.head; link != NULL && self->n_notable < MAX_NOTABLE;
-       link = link->next)
+  GwRecord record =
+      begin_work_record (self, &HOOK_BEGAN, get_time_since (self, work->began_at), work);
+
+  ++*count;
+  work->is_recorded = TRUE;
+  gw_record_say (&record, " began");
+  gw_record_send (&record, LOG_INFO);
+}
+
+static void
+write_slow_work (GwRecords *self, GTimeSpan threshold)
+{
+  if (self->cap.n_recorded < MAX_RECORDED)
+    return;
+
+  for (GList *link = self->machine->roster.running.head;
+       link != NULL && self->cap.n_notable < MAX_NOTABLE; link = link->next)
     {
       GwWork *work = link->data;
 
-      if (work->timed && machine->now - work->began_at >= threshold)
-        write_notable (self, work);
+      if (work->is_timed && get_time_since (self, work->began_at) >= threshold)
+        write_work_began (self, work, &self->cap.n_notable, MAX_NOTABLE);
     }
 }
 
-static const char *
-get_ending_words (GwOutcome outcome)
-{
-  static const char *const words[] = { " ended after ", " was cancelled after ", " failed after ",
-                                       " ran out of time after " };
-
-  return words[outcome];
-}
-
 static void
-write_ended (GwRecords *self, const GwMachine *machine, const GwEvent *event)
+write_work_ended (GwRecords *self, const GwEvent *event)
 {
   GwWork *work = event->work;
-  gboolean failed = event->outcome >= GW_OUTCOME_FAILED;
-  gboolean optional = work->flags & GRACEWELL_HOOK_FLAGS_OPTIONAL;
+  gboolean has_failed = event->outcome >= GW_OUTCOME_FAILED;
+  int priority = LOG_INFO;
 
-  if (failed)
-    write_notable (self, work);
-  if (!work->recorded)
+  if (has_failed)
+    write_work_began (self, work, &self->cap.n_notable, MAX_NOTABLE);
+  if (!work->is_recorded)
     {
-      self->n_unrecorded++;
+      self->cap.n_unrecorded++;
       return;
     }
 
-  Record record = begin_work_record (self, HOOK_ENDED, machine->now, work);
+  GwRecord record = begin_work_record (self, &HOOK_ENDED, 0, work);
 
-  say (&record, "'");
-  add_ending (&record, get_ending_words (MIN (event->outcome, GW_OUTCOME_FAILED)), event->outcome,
-              machine->now - work->began_at);
-  if (failed)
+  add_ending (&record, endings[MIN (event->outcome, GW_OUTCOME_FAILED)], event->outcome,
+              get_time_since (self, work->began_at));
+  if (has_failed)
     {
-      add_text (&record, "ERROR", event->error->message, GW_TEXT_MAX);
-      say_text (&record, ": ", event->error->message, GW_TEXT_MAX);
+      add_error (&record, event->error);
+      priority = work->flags & GRACEWELL_HOOK_FLAGS_OPTIONAL ? LOG_WARNING : LOG_ERR;
     }
-  commit (&record, !failed ? LOG_INFO : optional ? LOG_WARNING : LOG_ERR);
+  gw_record_send (&record, priority);
+}
+
+/* Phases */
+
+static void
+write_ready (GwRecords *self)
+{
+  GwRecord record = begin_record (self, &READY, 0);
+
+  gw_record_add_name (&record, "TRAITS", self->traits);
+  add_ending (&record, "Ready after ", GW_OUTCOME_CLEAN,
+              get_time_since (self, self->machine->phases.began_at));
+  gw_record_send (&record, LOG_INFO);
 }
 
 static void
-write_phase_end (GwRecords *self, const GwMachine *machine, const GwEvent *event)
+write_reloaded (GwRecords *self, GwOutcome outcome)
 {
-  gboolean ready = event->kind == GW_EVENT_READY;
-  Record record = begin (self, ready ? READY : RELOADED, machine->now);
+  GwRecord record = begin_record (self, &RELOADED, 0);
 
-  say (&record, ready ? "Ready" : "Reload");
-  add_ending (&record, ready ? " after " : get_ending_words (event->outcome), event->outcome,
-              machine->now - machine->phase_began_at);
-  commit (&record, event->outcome >= GW_OUTCOME_FAILED ? LOG_WARNING : LOG_INFO);
+  gw_record_say (&record, "Reload");
+  add_ending (&record, endings[outcome], outcome,
+              get_time_since (self, self->machine->phases.began_at));
+  gw_record_send (&record, outcome >= GW_OUTCOME_FAILED ? LOG_WARNING : LOG_INFO);
 }
 
 static void
-write_stopping (GwRecords *self, const GwMachine *machine)
+write_stopping (GwRecords *self)
 {
-  Record record = begin (self, STOPPING, machine->now);
-  GTimeSpan deadline = machine->timeouts[GRACEWELL_TIMEOUT_STOP];
+  const GracewellCause *cause = &self->machine->phases.cause;
+  GTimeSpan deadline = self->machine->limits.timeouts[GRACEWELL_TIMEOUT_STOP];
+  gboolean is_failure =
+      cause->reason >= GRACEWELL_REASON_ERROR && cause->reason <= GRACEWELL_REASON_START_TIMEOUT;
+  GwRecord record = begin_record (self, &STOPPING, 0);
 
-  add_cause (&record, &machine->cause);
+  gw_record_say (&record, "Stopping");
+  add_cause (&record, cause, TRUE);
   if (deadline == GRACEWELL_FOREVER)
-    add_word (&record, "DEADLINE_USEC", "infinity");
+    gw_record_add_name (&record, "DEADLINE_USEC", "infinity");
   else
-    add_number (&record, "DEADLINE_USEC", deadline);
-
-  say (&record, "Stopping");
-  say_cause (&record, &machine->cause, TRUE);
-  commit (&record, machine->cause.reason >= GRACEWELL_REASON_ERROR ? LOG_ERR : LOG_NOTICE);
+    gw_record_add_number (&record, "DEADLINE_USEC", deadline);
+  gw_record_send (&record, is_failure ? LOG_ERR : LOG_NOTICE);
 }
 
 static void
-add_counts (Record *record, const GwResult *result, guint n_unrecorded)
+add_counts (GwRecord *record, const GwResult *result, guint n_unrecorded)
 {
   const guint64 *n = result->n_connections;
 
-  add_number (record, "HOOKS_RUN", result->n_run);
-  add_number (record, "HOOKS_FAILED", result->n_failed);
-  add_number (record, "HOOKS_TIMED_OUT", result->n_timed_out);
-  add_number (record, "HOOKS_SKIPPED", result->n_skipped);
-  add_number (record, "HOOKS_UNRECORDED", n_unrecorded);
+  gw_record_add_number (record, "HOOKS_RUN", result->n_run);
+  gw_record_add_number (record, "HOOKS_FAILED", result->n_failed);
+  gw_record_add_number (record, "HOOKS_TIMED_OUT", result->n_timed_out);
+  gw_record_add_number (record, "HOOKS_SKIPPED", result->n_skipped);
+  gw_record_add_number (record, "HOOKS_UNRECORDED", n_unrecorded);
   for (guint fate = 0; fate < GW_N_FATES; fate++)
-    add_number (record, fates[fate], (gint64) n[fate]);
+    gw_record_add_number (record, fates[fate], (gint64) n[fate]);
 
   if (result->n_skipped > 0)
     g_string_append_printf (record->message, "; hooks not run: %u", result->n_skipped);
@@ -293,33 +286,61 @@ add_counts (Record *record, const GwResult *result, guint n_unrecorded)
                             n[0], n[1], n[2], n[3]);
 }
 
-static void
-write_exit (GwRecords *self, const GwMachine *machine)
+static GwRecord
+build_exit_record (const GwRecords *self, const Kind *kind)
 {
-  const GwResult *result = &machine->result;
-  gboolean clean = result->outcome == GW_OUTCOME_CLEAN;
-  Record record = begin (self, EXIT, machine->now);
+  const GwResult *result = &self->machine->result;
+  GwRecord record = begin_record (self, kind, 0);
 
-  add_cause (&record, &machine->cause);
-  add_number (&record, "EXIT_STATUS", result->exit_status);
-  add_word (&record, "HOOK", result->culprit);
+  gw_record_add_number (&record, "EXIT_STATUS", result->exit_status);
+  add_signal (&record, "EXIT_SIGNAL", result->exit_signal);
+  gw_record_add_name (&record, "HOOK", result->culprit);
+  gw_record_add_name (&record, "TRAITS", self->traits);
 
-  if (clean)
-    say (&record, "Stopped cleanly");
+  if (result->outcome == GW_OUTCOME_CLEAN)
+    gw_record_say (&record, "Stopped cleanly");
   else
     g_string_append_printf (record.message, "Stopped with status %d", result->exit_status);
-  add_ending (&record, " after ", result->outcome, machine->now - machine->phase_began_at);
-  say_cause (&record, &machine->cause, result->error == NULL);
-  add_counts (&record, result, self->n_unrecorded);
+  add_ending (&record, " after ", result->outcome,
+              get_time_since (self, self->machine->phases.stop_began_at));
+  add_cause (&record, &self->machine->phases.cause, result->error == NULL);
+  add_counts (&record, result, self->cap.n_unrecorded);
 
   if (result->culprit != NULL)
-    say_text (&record, ": ", result->culprit, GW_NAME_MAX);
+    gw_record_quote (&record, ": ", result->culprit, GW_NAME_MAX);
   if (result->error != NULL)
-    {
-      add_text (&record, "ERROR", result->error->message, GW_TEXT_MAX);
-      say_text (&record, ": ", result->error->message, GW_TEXT_MAX);
-    }
-  commit (&record, clean ? LOG_NOTICE : LOG_ERR);
+    add_error (&record, result->error);
+  return record;
+}
+
+/* journald's rate limit has a pool for each priority. A program that has used up the usual one has
+ * rarely used up the debug pool too, so a copy goes there. */
+static void
+write_exit (GwRecords *self)
+{
+  GwRecord record = build_exit_record (self, &EXIT);
+
+  gw_record_send (&record,
+                  self->machine->result.outcome == GW_OUTCOME_CLEAN ? LOG_NOTICE : LOG_ERR);
+  if (self->log->journal == NULL)
+    return;
+
+  record = build_exit_record (self, &EXIT_COPY);
+  gw_record_send_fields_only (&record, LOG_DEBUG);
+}
+
+static void
+write_stuck (GwRecords *self, const GwEvent *event)
+{
+  GwRecord record = begin_record (self, &STUCK, 0);
+
+  gw_record_add_name (&record, "HOOK", event->name);
+  gw_record_say (&record, "Stuck");
+  if (event->name != NULL)
+    gw_record_quote (&record, " in ", event->name, GW_NAME_MAX);
+  add_error (&record, event->error);
+  gw_record_say (&record, ". The unit's own timeout will end the process, if it does not recover");
+  gw_record_send (&record, LOG_ERR);
 }
 
 static void
@@ -332,44 +353,110 @@ print_force_hint (GwRecords *self, int signal_number)
 }
 
 void
-gw_records_render (GwRecords *self, const GwMachine *machine, const GwEvent *event)
+gw_records_render (GwRecords *self, const GwEvent *event)
 {
-  if (machine->phase == GRACEWELL_PHASE_RUNNING && machine->now >= self->window_ends_at)
-    *self = (GwRecords){ self->log, .window_ends_at = machine->now + WINDOW };
+  const GwMachine *machine = self->machine;
+
+  if (machine->phases.phase == GRACEWELL_PHASE_RUNNING &&
+      machine->agenda.now >= self->cap.window_ends_at)
+    self->cap = (GwRecordCap){ .window_ends_at = machine->agenda.now + WINDOW };
 
   switch (event->kind)
     {
     case GW_EVENT_WORK_BEGAN:
-      if (self->n_recorded < MAX_RECORDED)
-        {
-          self->n_recorded++;
-          write_began (self, event->work);
-        }
+      write_work_began (self, event->work, &self->cap.n_recorded, MAX_RECORDED);
       return;
     case GW_EVENT_WORK_ENDED:
-      write_ended (self, machine, event);
+      write_work_ended (self, event);
       return;
-    case GW_EVENT_BEAT:
-      write_slow (self, machine, GW_RECORDS_SLOW);
+    case GW_EVENT_PROGRESS:
       return;
     case GW_EVENT_CAN_FORCE:
       print_force_hint (self, event->signal_number);
       return;
+    case GW_EVENT_STUCK:
+      write_stuck (self, event);
+      return;
     case GW_EVENT_EXIT:
-      write_slow (self, machine, 0);
-      write_exit (self, machine);
+      write_slow_work (self, 0);
+      write_exit (self);
       return;
     case GW_EVENT_READY:
+      write_ready (self);
+      break;
     case GW_EVENT_RELOADED:
-      write_phase_end (self, machine, event);
+      if (!machine->phases.is_upgrading)
+        write_reloaded (self, event->outcome);
       break;
     case GW_EVENT_STOPPING:
-      write_stopping (self, machine);
+      write_stopping (self);
       break;
     case GW_EVENT_RELOADING:
       break;
     }
 
   /* Each phase has a cap of its own. */
-  *self = (GwRecords){ self->log };
+  self->cap = (GwRecordCap){ 0 };
+}
+
+/* Call this now and then during a start, reload or stop. */
+void
+gw_records_tick (GwRecords *self)
+{
+  write_slow_work (self, SLOW);
+}
+
+/* Records that are no event of the machine's */
+
+void
+gw_records_write_warning (GwRecords *self, const char *rule, const char *text)
+{
+  GwRecord record = begin_record (self, &WARNING, 0);
+
+  gw_record_add_name (&record, "RULE", rule);
+  gw_record_add_name (&record, "TRAITS", self->traits);
+  gw_record_quote (&record, "", text, GW_TEXT_MAX);
+  gw_record_send (&record, LOG_WARNING);
+}
+
+void
+gw_records_write_exit_stuck (GwRecords *self, gboolean ends_process)
+{
+  GError error = { .message = (char *) "The cleanup had ended, but the process did not exit: a "
+                                       "thread, an exit handler or the rest of main is stuck" };
+  GwRecord record = begin_record (self, &EXIT_STUCK, 0);
+
+  gw_record_add_name (&record, "HOOK", "process exit");
+  if (ends_process)
+    gw_record_add_number (&record, "EXIT_STATUS", 1);
+  add_ending (&record, ends_process ? "Ending the process after " : "Still running after ",
+              GW_OUTCOME_TIMEOUT, get_time_since (self, self->machine->phases.stop_began_at));
+  add_error (&record, &error);
+  gw_record_send (&record, LOG_ERR);
+}
+
+void
+gw_records_write_upgrade_began (GwRecords *self, pid_t successor)
+{
+  GwRecord record = begin_record (self, &UPGRADE_BEGAN, 0);
+
+  gw_record_add_number (&record, "SUCCESSOR_PID", successor);
+  g_string_append_printf (record.message, "Upgrading: started PID %d", successor);
+  gw_record_send (&record, LOG_INFO);
+}
+
+/* @successor is 0 if none was started. */
+void
+gw_records_write_upgrade_ended (
+    GwRecords *self, pid_t successor, GwOutcome outcome, GTimeSpan duration, const GError *error)
+{
+  GwRecord record = begin_record (self, &UPGRADE_ENDED, 0);
+
+  if (successor != 0)
+    gw_record_add_number (&record, "SUCCESSOR_PID", successor);
+  gw_record_say (&record, "Upgrade");
+  add_ending (&record, endings[outcome], outcome, duration);
+  if (error != NULL)
+    add_error (&record, error);
+  gw_record_send (&record, outcome >= GW_OUTCOME_FAILED ? LOG_ERR : LOG_NOTICE);
 }

@@ -5,19 +5,35 @@
 #include "machine/machine.h"
 #include "report/log.h"
 
-/* Renders events as the records of docs/journal.md. The lifecycle's lock guards it. */
+/* How many hooks have had records in the current phase or, while running, the current window. */
 typedef struct
 {
-  const GwLog *log;
-
-  /* Hooks of the current phase or, while running, of the current window. */
   gint64 window_ends_at;
   guint n_recorded;
   guint n_notable; /* slow or failed, and recorded in spite of the cap */
   guint n_unrecorded;
+} GwRecordCap;
+
+/* Renders the machine's events as the records of docs/journal.md. The core's lock guards it. */
+typedef struct
+{
+  const GwLog *log;
+  const GwMachine *machine;
+  GwRecordCap cap;
+  pid_t predecessor; /* or 0 */
+  char *traits;      /* (owned) (nullable), what the program needs of its unit */
 } GwRecords;
 
-/* How long a hook past the cap has to run to be recorded after all. */
-#define GW_RECORDS_SLOW (100 * G_TIME_SPAN_MILLISECOND)
+void gw_records_init (GwRecords *self, const GwLog *log, const GwMachine *machine);
+void gw_records_clear (GwRecords *self);
+void gw_records_set_predecessor (GwRecords *self, pid_t predecessor);
+void gw_records_set_traits (GwRecords *self, char *traits);
 
-void gw_records_render (GwRecords *self, const GwMachine *machine, const GwEvent *event);
+void gw_records_render (GwRecords *self, const GwEvent *event);
+void gw_records_tick (GwRecords *self);
+
+void gw_records_write_warning (GwRecords *self, const char *rule, const char *text);
+void gw_records_write_exit_stuck (GwRecords *self, gboolean ends_process);
+void gw_records_write_upgrade_began (GwRecords *self, pid_t successor);
+void gw_records_write_upgrade_ended (
+    GwRecords *self, pid_t successor, GwOutcome outcome, GTimeSpan duration, const GError *error);

@@ -11,6 +11,8 @@
  * The stages are start, job, reload, pre-stop, drain and stop. The settings are thread, concurrent,
  * optional, fatal, undo, priority=N and timeout=SPAN. The actions are in puppet-actions.c. */
 
+#include "drive.h"
+
 #include "puppet.h"
 
 #include <stdio.h>
@@ -192,7 +194,7 @@ main (int argc, char **argv)
         return EXIT_FAILURE;
     }
 
-  int status = gracewell_lifecycle_run (own_lifecycle);
+  int status = drive_lifecycle (own_lifecycle);
 
   for (guint i = 0; i < own_scripts->len; i++)
     if (g_str_equal (*(char **) own_scripts->pdata[i], "after"))

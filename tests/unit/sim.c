@@ -7,8 +7,8 @@
 #define EPOCH G_TIME_SPAN_HOUR
 
 static const char *const outcomes[] = { "clean", "cancelled", "failed", "timeout", "forced" };
-static const char *const reasons[] = { "signal", "requested",    "finished",     "idle",
-                                       "error",  "start-failed", "start-timeout" };
+static const char *const reasons[] = { "signal", "requested",    "finished",      "idle",
+                                       "error",  "start-failed", "start-timeout", "upgraded" };
 
 static GTimeSpan
 to_span (double seconds)
@@ -21,17 +21,18 @@ static void G_GNUC_PRINTF (2, 3) note (Sim *self, const char *format, ...)
   va_list args;
 
   g_string_append_printf (self->log, "%s%g ", self->log->len > 0 ? ", " : "",
-                          (double) (self->machine.now - EPOCH) / G_TIME_SPAN_SECOND);
+                          (double) (self->machine.agenda.now - EPOCH) / G_TIME_SPAN_SECOND);
   va_start (args, format);
   g_string_append_vprintf (self->log, format, args);
   va_end (args);
 }
 
 static void
-on_event (GwMachine *machine, const GwEvent *event, gpointer data)
+on_event (const GwEvent *event, gpointer data)
 {
-  const GwResult *result = &machine->result;
   Sim *self = data;
+  const GwPhases *phases = &self->machine.phases;
+  const GwResult *result = &self->machine.result;
 
   if (event->kind == GW_EVENT_READY)
     note (self, "READY");
@@ -40,13 +41,15 @@ on_event (GwMachine *machine, const GwEvent *event, gpointer data)
   else if (event->kind == GW_EVENT_RELOADED)
     note (self, "RELOADED %s", outcomes[event->outcome]);
   else if (event->kind == GW_EVENT_STOPPING)
-    note (self, "STOPPING %s", reasons[machine->cause.reason]);
+    note (self, "STOPPING %s", reasons[phases->cause.reason]);
   else if (event->kind == GW_EVENT_WORK_BEGAN)
     note (self, "+%s%s", ((SimRun *) event->work)->is_undo ? "undo " : "", event->work->name);
   else if (event->kind == GW_EVENT_WORK_ENDED && event->outcome != GW_OUTCOME_CLEAN)
     note (self, "%s %s", event->work->name, outcomes[event->outcome]);
+  else if (event->kind == GW_EVENT_STUCK)
+    note (self, "STUCK %s", event->name);
   else if (event->kind == GW_EVENT_EXIT)
-    note (self, "%s %s %d%s%s", machine->must_exit ? "_EXIT" : "EXIT", outcomes[result->outcome],
+    note (self, "%s %s %d%s%s", phases->must_exit ? "_EXIT" : "EXIT", outcomes[result->outcome],
           result->exit_status, result->culprit != NULL ? " " : "",
           result->culprit != NULL ? result->culprit : "");
 
@@ -65,18 +68,13 @@ void
 sim_init (Sim *self, gboolean embedded)
 {
   *self = (Sim){ .log = g_string_new (NULL), .runs = g_ptr_array_new_with_free_func (free_run) };
-  self->machine.now = EPOCH;
-  self->machine.emit = on_event;
-  self->machine.emit_data = self;
-  self->machine.beat = embedded ? GRACEWELL_FOREVER : GW_MARGIN / 2;
-  self->machine.embedded = embedded;
-  gw_machine_init (&self->machine);
+  gw_machine_init (&self->machine, EPOCH, embedded, on_event, self);
 }
 
 void
 sim_set_timeout (Sim *self, GracewellTimeout which, double seconds)
 {
-  gw_machine_set_timeout (&self->machine, which, to_span (seconds));
+  gw_limits_set (&self->machine.limits, which, to_span (seconds), GW_SETTER_PROGRAM);
 }
 
 void
@@ -105,18 +103,24 @@ new_run (Sim *self, const SimLine *line, gboolean is_undo)
 
   run->line = line;
   run->is_undo = is_undo;
-  run->ends_at = self->machine.now + (is_undo ? 0 : to_span (line->takes));
-  run->progress_at = line->progress_every > 0 ? self->machine.now + to_span (line->progress_every)
-                                              : GRACEWELL_FOREVER;
+  run->ends_at = self->machine.agenda.now + (is_undo ? 0 : to_span (line->takes));
+  run->progress_at = line->progress_every > 0
+                         ? self->machine.agenda.now + to_span (line->progress_every)
+                         : GRACEWELL_FOREVER;
   g_ptr_array_add (self->runs, run);
   return run;
 }
 
 static void
+keep_line (gpointer line)
+{
+}
+
+static void
 add_hook (Sim *self, const SimLine *line)
 {
-  g_autoptr (GracewellHook) hook =
-      gracewell_hook_new (line->what, line->name, never_called, (gpointer) line, NULL);
+  g_autoptr (GracewellHook) hook = gracewell_hook_new (
+      line->what, line->name, never_called, (gpointer) line, line->borrows ? NULL : keep_line);
 
   gracewell_hook_set_flags (hook, line->flags);
   gracewell_hook_set_priority (hook, line->priority);
@@ -125,7 +129,7 @@ add_hook (Sim *self, const SimLine *line)
   if (line->undo)
     gracewell_hook_set_undo (hook, never_called, NULL, NULL);
 
-  if (gw_machine_add_hook (&self->machine, hook, NULL))
+  if (gw_steps_add_hook (&self->machine.steps, hook, NULL))
     self->hooks[line - self->lines] = g_steal_pointer (&hook);
   else
     note (self, "%s refused", line->name);
@@ -138,12 +142,12 @@ loop_is_free (const Sim *self)
     {
       const SimRun *run = self->runs->pdata[i];
 
-      if (!run->line->async && !run->work.threaded)
+      if (!run->line->async && !run->work.is_threaded)
         return FALSE;
     }
 
-  return self->machine.now >= self->blocked_until ||
-         (self->block_obeys && self->machine.running_token.fired);
+  return self->machine.agenda.now >= self->blocked_until ||
+         (self->block_obeys && self->machine.phases.running_token.fired);
 }
 
 static void
@@ -151,11 +155,10 @@ admit (Sim *self, const SimLine *line)
 {
   SimRun *run = new_run (self, line, FALSE);
 
-  run->work.name = line->name;
-  run->work.stage = line->what == SIM_SPAWN ? GRACEWELL_STAGE_JOB : GW_STAGE_HOLD;
+  gw_work_init (&run->work, line->what == SIM_SPAWN ? GRACEWELL_STAGE_JOB : GW_STAGE_HOLD,
+                line->name, (line->flags & GRACEWELL_HOOK_FLAGS_THREAD) != 0);
   run->work.timeout = to_span (line->timeout);
-  run->work.threaded = (line->flags & GRACEWELL_HOOK_FLAGS_THREAD) != 0;
-  if (!gw_machine_admit (&self->machine, &run->work, NULL))
+  if (!gw_works_admit (&self->machine.works, &run->work, NULL))
     {
       note (self, "%s refused", line->name);
       g_ptr_array_remove (self->runs, run);
@@ -167,7 +170,7 @@ remove_hook (Sim *self, const char *name)
 {
   for (gsize i = 0; i < self->n_lines; i++)
     if (self->hooks[i] != NULL && g_str_equal (self->lines[i].name, name) &&
-        gw_machine_remove_hook (&self->machine, self->hooks[i]))
+        gw_steps_remove_hook (&self->machine.steps, self->hooks[i]))
       g_clear_pointer (&self->hooks[i], gracewell_hook_unref);
 }
 
@@ -190,12 +193,12 @@ play_line (Sim *self, const SimLine *line)
   else if (line->what == SIM_SIGHUP)
     gw_machine_hang_up (&self->machine, &cause);
   else if (line->what == SIM_ERROR)
-    gw_machine_fail (&self->machine, NULL, &error);
+    gw_phases_blame (&self->machine.phases, GW_OUTCOME_FAILED, NULL, &error);
   else if (line->what == SIM_REMOVE)
     remove_hook (self, line->name);
   else
     {
-      self->blocked_until = self->machine.now + to_span (line->takes);
+      self->blocked_until = self->machine.agenda.now + to_span (line->takes);
       self->block_obeys = line->obeys;
     }
 }
@@ -205,9 +208,9 @@ play_line (Sim *self, const SimLine *line)
 static gboolean
 is_time (const Sim *self, gint64 time, gint64 *next)
 {
-  if (time > self->machine.now)
+  if (time > self->machine.agenda.now)
     *next = MIN (*next, time);
-  return time <= self->machine.now;
+  return time <= self->machine.agenda.now;
 }
 
 static gboolean
@@ -230,10 +233,10 @@ end_run (Sim *self, SimRun *run, gboolean cancelled)
   GError error = { G_IO_ERROR, cancelled ? G_IO_ERROR_CANCELLED : G_IO_ERROR_FAILED,
                    (char *) "it broke" };
 
-  if (self->machine.on_loop == &run->work)
-    self->machine.on_loop = NULL;
-  gw_machine_end_work (&self->machine, &run->work,
-                       cancelled || (run->line->fails && !run->is_undo) ? &error : NULL);
+  if (self->machine.roster.on_loop == &run->work)
+    gw_roster_set_on_loop (&self->machine.roster, NULL);
+  gw_works_end (&self->machine.works, &run->work,
+                cancelled || (run->line->fails && !run->is_undo) ? &error : NULL);
   g_ptr_array_remove (self->runs, run);
 }
 
@@ -251,7 +254,7 @@ step_runs (Sim *self, gint64 *next)
       else if (is_time (self, run->progress_at, next))
         {
           run->progress_at += to_span (run->line->progress_every);
-          gw_machine_progress (&self->machine, &run->work, g_strdup ("on it"));
+          gw_roster_report_progress (&self->machine.roster, &run->work, g_strdup ("on it"));
         }
       else
         continue;
@@ -264,28 +267,32 @@ step_runs (Sim *self, gint64 *next)
 static void
 begin_run (Sim *self, GracewellHook *hook)
 {
-  SimRun *run = new_run (self, hook->body.data, hook->undoable);
+  SimRun *run = new_run (self, hook->body.data, hook->is_undo);
 
-  gw_machine_begin_hook (&self->machine, hook, &run->work);
-  if (!run->line->async && !run->work.threaded)
-    self->machine.on_loop = &run->work;
+  gw_works_begin_hook (&self->machine.works, hook, &run->work);
+  if (run->line->obeys)
+    gw_token_get_cancellable (&run->work.token);
+  if (!run->line->async && !run->work.is_threaded)
+    gw_roster_set_on_loop (&self->machine.roster, &run->work);
 }
 
 static gboolean
 step_loop (Sim *self, gint64 *next)
 {
   is_time (self, self->blocked_until, next);
-  if (!self->machine.started && is_time (self, EPOCH + to_span (self->starts_at), next))
+  if (!self->machine.phases.is_started && is_time (self, EPOCH + to_span (self->starts_at), next))
     gw_machine_start (&self->machine);
-  if (!self->machine.started || !self->machine.has_actions || !loop_is_free (self))
+  if (!self->machine.phases.is_started || !self->machine.agenda.has_actions || !loop_is_free (self))
     return FALSE;
 
-  GwAction action = gw_machine_next (&self->machine);
+  GwAction action = gw_steps_next (&self->machine.steps);
 
   if (action.kind == GW_ACTION_RUN)
     begin_run (self, action.hook);
   else if (action.kind == GW_ACTION_FINISH)
-    gw_machine_finish (&self->machine);
+    gw_steps_finish (&self->machine.steps);
+  else if (action.kind == GW_ACTION_TAKE_OVER)
+    self->verdict_at = self->machine.agenda.now + G_TIME_SPAN_SECOND;
   else if (action.kind == GW_ACTION_REPORT)
     gw_failure_free (action.failure);
   else if (action.kind == GW_ACTION_CANCEL)
@@ -302,19 +309,34 @@ sim_play (Sim *self, const SimLine *lines, gsize n_lines)
   self->hooks = g_new0 (GracewellHook *, n_lines);
   self->played = g_new0 (gboolean, n_lines);
 
-  while (self->machine.phase != GRACEWELL_PHASE_STOPPED)
+  while (self->machine.phases.phase != GRACEWELL_PHASE_STOPPED)
     {
       gint64 next = GRACEWELL_FOREVER;
 
-      if (is_time (self, self->machine.due, &next))
-        gw_machine_tick (&self->machine);
+      if (is_time (self, self->machine.agenda.due, &next))
+        gw_deadlines_tick (&self->machine.deadlines);
+      else if (self->notifier != NULL && is_time (self, self->notifier->due, &next))
+        {
+          gw_notifier_tick (self->notifier);
+          self->observe (self, &(GwEvent){ GW_EVENT_PROGRESS });
+        }
+      else if (self->verdict_at != 0 && is_time (self, self->verdict_at, &next))
+        {
+          self->verdict_at = 0;
+          gw_phases_become_ready (&self->machine.phases);
+        }
       else if (!step_lines (self, &next) && !step_runs (self, &next) && !step_loop (self, &next))
         {
+          if (next >= EPOCH + to_span (SIM_NEVER) && self->machine.limits.allowance.is_supervised)
+            {
+              note (self, "left to the supervisor");
+              return;
+            }
           if (next >= EPOCH + to_span (SIM_NEVER))
             g_error ("The machine waits for ever, after: %s", self->log->str);
           if (self->observe != NULL)
             self->observe (self, NULL);
-          self->machine.now = next;
+          gw_agenda_set_time (&self->machine.agenda, next);
         }
     }
 }

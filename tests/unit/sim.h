@@ -5,7 +5,7 @@
 
 #pragma once
 
-#include "machine/machine.h"
+#include "manager/notifier.h"
 
 #define SIM_NEVER 1e9
 
@@ -36,6 +36,7 @@ typedef struct
   gboolean fails;
   gboolean obeys; /* ends as soon as it is cancelled */
   gboolean undo;
+  gboolean borrows; /* its data has no destructor */
 } SimLine;
 
 typedef struct _Sim Sim;
@@ -54,6 +55,7 @@ struct _Sim
   GwMachine machine;
   double starts_at;                              /* when main has finished setting up */
   void (*observe) (Sim *, const GwEvent *event); /* (nullable); also gets NULL before time passes */
+  GwNotifier *notifier;                          /* (nullable), ticked when it is due */
   GString *log;
 
   const SimLine *lines;
@@ -61,6 +63,7 @@ struct _Sim
   GracewellHook **hooks; /* for each line, if it was taken */
   gboolean *played;
   GPtrArray *runs;
+  gint64 verdict_at; /* when a successor is told to take over, or 0 */
   gint64 blocked_until;
   gboolean block_obeys;
 };

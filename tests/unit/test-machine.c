@@ -20,6 +20,11 @@
 /* clang-format off */
 #define TERM(time) { SIM_SIGTERM, "", .at = (time) }
 #define HANGS .takes = SIM_NEVER
+#define SECONDS(count) ((count) * G_TIME_SPAN_SECOND)
+#define GRANTED(start, stop) .allowance = { TRUE, SECONDS (start), SECONDS (stop) }
+#define FIRM(stop) .allowance = { TRUE, SECONDS (90), SECONDS (stop), .is_firm = TRUE }
+#define ENDLESS .allowance = { TRUE, GRACEWELL_FOREVER, GRACEWELL_FOREVER }
+#define UNKNOWN .allowance = { TRUE }
 
 typedef struct
 {
@@ -29,6 +34,8 @@ typedef struct
   double timeouts[GW_N_TIMEOUTS];
   double starts_at;
   gboolean embedded;
+  gboolean successor;
+  GwAllowance allowance;
 } Case;
 
 static const Case cases[] = {
@@ -156,7 +163,7 @@ static const Case cases[] = {
     "0 READY, 1 STOPPING signal, 1 +a, 1501 _EXIT timeout 1 a" },
   { "/timeout/cleanup-keeps-its-share",
     { { HOLD, "copy", HANGS, .progress_every = 1, .async = TRUE }, { STOP, "save" }, TERM (1) },
-    "0 READY, 1 STOPPING signal, 1 +copy, 77 copy timeout, 77 +save, 77 EXIT timeout 1 copy",
+    "0 READY, 1 STOPPING signal, 1 +copy, 77 copy timeout, 77 +save, 77 _EXIT timeout 1 copy",
     { [GRACEWELL_TIMEOUT_STOP] = 100 } },
   { "/timeout/drain-ignores-progress",
     { { DRAIN, "server", .takes = 30.5, .progress_every = 1, .async = TRUE },
@@ -180,7 +187,7 @@ static const Case cases[] = {
     { { HOLD, "leaked", HANGS, .async = TRUE }, { JOB, "batch", .takes = 200, .progress_every = 5 },
       { STOP, "a" }, TERM (2) },
     "0 READY, 0 +batch, 2 STOPPING signal, 2.1 +leaked, 93.1 leaked timeout, 200 +a, "
-    "200 EXIT timeout 1 leaked" },
+    "200 _EXIT timeout 1 leaked" },
   { "/hold/fails-while-running",
     { { HOLD, "flash", .at = 1, .fails = TRUE }, TERM (2) },
     "0 READY, 1 flash failed, 2 STOPPING signal, 2 EXIT clean 0" },
@@ -213,6 +220,90 @@ static const Case cases[] = {
     "3 READY, 3 RELOADING, 3 +a, 3 RELOADED clean, 4 STOPPING signal, 4 EXIT clean 0",
     .starts_at = 3 },
 
+  { "/exit/ctrl-c-interrupts-a-job",
+    { { JOB, "copy", HANGS, .flags = THREAD, .obeys = TRUE }, { SIM_SIGINT, "", .at = 1 } },
+    "0 READY, 0 +copy, 1 STOPPING signal, 1 copy cancelled, 1 EXIT clean 130" },
+  { "/exit/ctrl-c-before-a-job",
+    { { START, "a", .takes = 2 }, { JOB, "copy" }, { SIM_SIGINT, "", .at = 1 } },
+    "0 +a, 1 STOPPING signal, 2 EXIT clean 130" },
+  { "/exit/ctrl-c-stops-a-service",
+    { { JOB, "extra", HANGS, .flags = THREAD | OPTIONAL, .obeys = TRUE },
+      { SIM_SIGINT, "", .at = 1 } },
+    "0 READY, 0 +extra, 1 STOPPING signal, 1 extra cancelled, 1 EXIT clean 0" },
+  { "/exit/not-under-a-hook-that-borrows",
+    { { STOP, "a", HANGS, .async = TRUE, .borrows = TRUE }, TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +a, 92 a timeout, 92 _EXIT timeout 1 a" },
+
+  { "/grant/a-silent-hook-gets-all-of-it",
+    { { STOP, "flush", .takes = 599, .obeys = TRUE }, TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +flush, 600 EXIT clean 0", GRANTED (90, 600) },
+  { "/grant/and-no-more",
+    { { STOP, "b" }, { STOP, "a", HANGS, .async = TRUE }, TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +a, 602 a timeout, 602 +b, 602 EXIT timeout 1 a",
+    GRANTED (90, 600) },
+  { "/grant/a-pre-stop-hook-gets-all-of-it",
+    { { PRE_STOP, "p", .takes = 7199, .obeys = TRUE }, { STOP, "a" }, TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +p, 7200 +a, 7200 EXIT clean 0", GRANTED (90, 7200) },
+  { "/grant/a-blocked-loop-gets-all-of-it",
+    { { SIM_BLOCK, "", .at = 1, .takes = 500 }, { STOP, "a" }, TERM (2) },
+    "0 READY, 2 STOPPING signal, 501 +a, 501 EXIT clean 0", GRANTED (90, 600) },
+  { "/grant/infinity",
+    { { START, "load", .takes = 5000, .obeys = TRUE }, { STOP, "save", .takes = 9000, .obeys = TRUE },
+      TERM (6000) },
+    "0 +load, 5000 READY, 6000 STOPPING signal, 6000 +save, 15000 EXIT clean 0", ENDLESS },
+  { "/grant/a-chosen-timeout-wins",
+    { { STOP, "a", HANGS }, TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +a, 7 a timeout, 7 _EXIT timeout 1 a",
+    { [GRACEWELL_TIMEOUT_HOOK] = 5 }, ENDLESS },
+  { "/grant/the-drain-keeps-its-default",
+    { { DRAIN, "server", HANGS, .async = TRUE, .obeys = TRUE }, TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +server, 31 server timeout, 31 EXIT timeout 1 server", ENDLESS },
+
+  { "/firm/the-cleanup-keeps-its-share",
+    { { HOLD, "copy", HANGS, .async = TRUE }, { STOP, "save" }, TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +copy, 32 copy timeout, 32 +save, 41 _EXIT timeout 1 copy",
+    FIRM (41) },
+  { "/firm/a-longer-choice-is-fitted-in",
+    { { STOP, "a", HANGS, .progress_every = 1 }, TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +a, 41 _EXIT timeout 1 a",
+    { [GRACEWELL_TIMEOUT_STOP] = 300 }, FIRM (41) },
+  { "/firm/a-blocking-hook-is-not-ended-at-its-share",
+    { { PRE_STOP, "p", .takes = 35 }, { STOP, "a" }, TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +p, 36 +a, 36 EXIT clean 0", FIRM (41) },
+
+  { "/unknown/a-blocking-hook-finishes",
+    { { STOP, "b" }, { STOP, "a", .takes = 100 }, TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +a, 92 STUCK a, 101 +b, 101 EXIT clean 0", UNKNOWN },
+  { "/unknown/later-hooks-run-and-the-thread-is-awaited",
+    { { STOP, "b" }, { STOP, "a", .takes = 300, .flags = THREAD }, TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +a, 92 a timeout, 92 +b, 182 STUCK a, 301 EXIT timeout 1 a",
+    UNKNOWN },
+  { "/unknown/a-stuck-loop-is-named",
+    { { SIM_BLOCK, "", .at = 1, HANGS }, TERM (2) },
+    "0 READY, 2 STOPPING signal, 92 STUCK main loop, 1502 left to the supervisor", UNKNOWN },
+  { "/unknown/a-slow-start-goes-on",
+    { { START, "load", .takes = 2000, .obeys = TRUE }, TERM (2001) },
+    "0 +load, 90 STUCK load, 2000 READY, 2001 STOPPING signal, 2001 EXIT clean 0", UNKNOWN },
+  { "/unknown/progress-outlasts-the-whole-default",
+    { { STOP, "a", .takes = 2000, .progress_every = 50, .obeys = TRUE }, TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +a, 1501 STUCK a, 2001 EXIT clean 0", UNKNOWN },
+
+  { "/successor/a-failure-only-undoes",
+    { { START, "a", .undo = TRUE }, { START, "b", .fails = TRUE }, { PRE_STOP, "deregister" },
+      { STOP, "save" } },
+    "0 +a, 0 +b, 0 b failed, 0 STOPPING start-failed, 0 +undo a, 0 EXIT failed 1 b",
+    .successor = TRUE },
+  { "/successor/a-stop-waits-for-the-switch",
+    { { STOP, "save" }, TERM (0.5) },
+    "1 READY, 1 STOPPING signal, 1 +save, 1 EXIT clean 0", .successor = TRUE },
+  { "/successor/does-not-take-over-to-stop",
+    { { STOP, "save" }, { SIM_REQUEST, "" } },
+    "0 STOPPING requested, 0 EXIT clean 0", .successor = TRUE },
+  { "/successor/nothing-is-endless",
+    { { START, "a", HANGS, .obeys = TRUE } },
+    "0 +a, 1500 STOPPING start-timeout, 1500 a timeout, 1500 EXIT timeout 1 a", .successor = TRUE,
+    .allowance = { FALSE, GRACEWELL_FOREVER, GRACEWELL_FOREVER, .is_overlap = TRUE } },
+
   { "/embedded/fatal-returns",
     { { STOP, "b" }, { STOP, "a", .fails = TRUE, .flags = FATAL }, TERM (1) },
     "0 READY, 1 STOPPING signal, 1 +a, 1 a failed, 1 EXIT failed 1 a", .embedded = TRUE },
@@ -231,6 +322,9 @@ test_case (gconstpointer data)
 
   sim_init (&sim, test->embedded);
   sim.starts_at = test->starts_at;
+  gw_limits_set_allowance (&sim.machine.limits, &test->allowance);
+  if (test->successor)
+    gw_phases_mark_successor (&sim.machine.phases);
   for (guint which = 0; which < GW_N_TIMEOUTS; which++)
     if (test->timeouts[which] > 0)
       sim_set_timeout (&sim, which, test->timeouts[which]);

@@ -8,6 +8,8 @@
 #include "report/records.h"
 #include "sim.h"
 
+#include <signal.h>
+
 #define MAX_LINES 24
 
 typedef struct
@@ -108,7 +110,7 @@ read_notification (Model *self, const char *text)
 
   if (extension != text)
     {
-      self->told_at = machine->now;
+      self->told_at = machine->agenda.now;
       CHECK (self, was != GRACEWELL_PHASE_STOPPING && was != self->told);
       CHECK (self, self->told != GRACEWELL_PHASE_RELOADING || was == GRACEWELL_PHASE_RUNNING);
       CHECK (self, self->told != GRACEWELL_PHASE_STOPPING ||
@@ -117,11 +119,13 @@ read_notification (Model *self, const char *text)
 
   if (extension != NULL)
     {
-      self->extended_until = machine->now + g_ascii_strtoll (strchr (extension, '=') + 1, NULL, 10);
+      self->extended_until =
+          machine->agenda.now + g_ascii_strtoll (strchr (extension, '=') + 1, NULL, 10);
       CHECK (self, self->told != GRACEWELL_PHASE_RUNNING);
       CHECK (self, self->told != GRACEWELL_PHASE_STOPPING ||
                        self->extended_until <=
-                           self->told_at + machine->timeouts[GRACEWELL_TIMEOUT_STOP] + GW_MARGIN);
+                           self->told_at + machine->limits.timeouts[GRACEWELL_TIMEOUT_STOP] +
+                               GW_NOTIFIER_MARGIN);
     }
 }
 
@@ -130,15 +134,15 @@ render (Model *self, const GwEvent *event)
 {
   GwMessage *message;
 
-  gw_notifier_render (&self->notifier, &self->sim.machine, event);
-  gw_records_render (&self->records, &self->sim.machine, event);
+  gw_notifier_render (&self->notifier, event);
+  gw_records_render (&self->records, event);
 
   for (; (message = gw_outlet_pop (&self->manager)); gw_message_free (message))
     read_notification (self, message->text->str);
 
   for (; (message = gw_outlet_pop (&self->journal)); gw_message_free (message))
     {
-      CHECK (self, self->n_exit_records == 0);
+      CHECK (self, self->n_exit_records == (strstr (message->text->str, "=exit-copy\n") != NULL));
       self->n_exit_records += strstr (message->text->str, "\nGRACEWELL_EVENT=exit\n") != NULL;
     }
 }
@@ -159,7 +163,7 @@ is_ordered (guint stage)
 static void
 check_overlap (Model *self, const SimRun *run)
 {
-  for (GList *link = self->sim.machine.running.head; link != NULL; link = link->next)
+  for (GList *link = self->sim.machine.roster.running.head; link != NULL; link = link->next)
     {
       const SimRun *other = link->data;
 
@@ -194,7 +198,7 @@ check_order (Model *self, const SimRun *run, gsize index)
         continue;
 
       /* It was skipped for want of time, before @run was added. */
-      if (other->what == GRACEWELL_STAGE_PRE_STOP && !self->sim.hooks[i]->waiting &&
+      if (other->what == GRACEWELL_STAGE_PRE_STOP && !self->sim.hooks[i]->is_waiting &&
           self->sim.machine.result.n_skipped > 0 && !added_later)
         continue;
 
@@ -215,7 +219,7 @@ check_beginning (Model *self, const SimRun *run)
 
   CHECK (self, !self->was_fatal);
   CHECK (self, (stage >= GRACEWELL_STAGE_PRE_STOP) == (self->told == GRACEWELL_PHASE_STOPPING));
-  CHECK (self, stage < GRACEWELL_STAGE_DRAIN || self->sim.machine.running_token.fired);
+  CHECK (self, stage < GRACEWELL_STAGE_DRAIN || self->sim.machine.phases.running_token.fired);
   CHECK (self, ++(run->is_undo ? self->n_undone : self->n_began)[index] == 1 ||
                    stage == GRACEWELL_STAGE_RELOAD);
   CHECK (self, !run->is_undo || self->completed_as[index] > 0);
@@ -232,7 +236,7 @@ note_end (Model *self, const SimRun *run, GwOutcome outcome)
                                                    run->line->flags & GRACEWELL_HOOK_FLAGS_OPTIONAL;
   gboolean fatal = stage != GW_STAGE_HOLD && run->line->flags & GRACEWELL_HOOK_FLAGS_FATAL;
   gboolean returned_true =
-      self->sim.machine.now >= run->ends_at && !run->line->fails && !run->work.abandoned;
+      self->sim.machine.agenda.now >= run->ends_at && !run->line->fails && !run->work.is_abandoned;
 
   if (stage == GRACEWELL_STAGE_START && returned_true)
     self->completed_as[run->line - self->lines] = ++self->n_completed;
@@ -257,13 +261,14 @@ observe (Sim *sim, const GwEvent *event)
 {
   Model *self = (Model *) sim;
   const GwMachine *machine = &sim->machine;
-  gint64 covered_from = self->told == GRACEWELL_PHASE_STOPPING ? 0 : self->told_at + machine->beat;
+  gint64 covered_from =
+      self->told == GRACEWELL_PHASE_STOPPING ? 0 : self->told_at + G_TIME_SPAN_SECOND;
 
   /* Time is about to pass, until the next tick at the latest. */
   if (event == NULL)
     {
-      if (self->told != GRACEWELL_PHASE_RUNNING && machine->now > covered_from)
-        CHECK (self, machine->due < self->extended_until);
+      if (self->told != GRACEWELL_PHASE_RUNNING && machine->agenda.now > covered_from)
+        CHECK (self, MIN (machine->agenda.due, self->notifier.due) < self->extended_until);
       return;
     }
 
@@ -287,14 +292,18 @@ check_result (Model *self)
     self->should_fail |= self->sim.played[i] && self->lines[i].what == SIM_ERROR;
 
   CHECK (self, self->n_exit_records == 1 && self->told == GRACEWELL_PHASE_STOPPING);
-  CHECK (self, machine->now <= self->told_at + machine->timeouts[GRACEWELL_TIMEOUT_STOP]);
+  CHECK (self,
+         machine->agenda.now <= self->told_at + machine->limits.timeouts[GRACEWELL_TIMEOUT_STOP]);
   if (result->outcome == GW_OUTCOME_FORCED)
-    CHECK (self, result->exit_status == 130 && machine->must_exit);
+    CHECK (self, result->exit_status == 130 && machine->phases.must_exit);
+  else if (result->exit_signal != 0)
+    CHECK (self, result->exit_status == 130 && machine->phases.cause.signal_number == SIGINT &&
+                     !self->should_fail && !ran_out);
   else
     CHECK (self, result->exit_status == (self->should_fail || ran_out));
-  CHECK (self, (result->exit_status == 0) == (result->errors.length == 0));
-  CHECK (self, !self->was_fatal || machine->must_exit);
-  if (machine->must_exit)
+  CHECK (self, (result->outcome == GW_OUTCOME_CLEAN) == (result->errors.length == 0));
+  CHECK (self, !self->was_fatal || machine->phases.must_exit);
+  if (machine->phases.must_exit)
     return;
 
   for (gsize i = 0; i < self->n_lines; i++)
@@ -306,7 +315,7 @@ check_result (Model *self)
         CHECK (self, self->n_undone[i] == (self->lines[i].undo && self->completed_as[i] > 0));
       }
   for (guint i = 0; i < self->sim.runs->len; i++)
-    CHECK (self, !((SimRun *) self->sim.runs->pdata[i])->work.threaded);
+    CHECK (self, !((SimRun *) self->sim.runs->pdata[i])->work.is_threaded);
 }
 
 static void
@@ -317,15 +326,16 @@ play (guint seed)
   Model self = { .seed = seed, .manager = { GW_OUTLET_INIT }, .journal = { GW_OUTLET_INIT } };
 
   self.log = (GwLog){ .journal = &self.journal, .origin = origin };
-  self.notifier.outlet = &self.manager;
-  self.records.log = &self.log;
   self.n_lines = g_rand_int_range (dice, 1, MAX_LINES + 1);
   for (gsize i = 0; i < self.n_lines - 1; i++)
     self.lines[i] = make_line (dice, i);
   self.lines[self.n_lines - 1] = (SimLine){ SIM_SIGTERM, "", .at = 35 };
 
   sim_init (&self.sim, FALSE);
-  self.told_at = self.sim.machine.now;
+  gw_notifier_init (&self.notifier, &self.manager, &self.sim.machine, G_TIME_SPAN_SECOND);
+  gw_records_init (&self.records, &self.log, &self.sim.machine);
+  self.sim.notifier = &self.notifier;
+  self.told_at = self.sim.machine.agenda.now;
   self.sim.observe = observe;
   self.sim.starts_at = pick_time (dice) / 2;
   sim_set_timeout (&self.sim, GRACEWELL_TIMEOUT_HOOK, 2 + pick_time (dice));
@@ -337,6 +347,7 @@ play (guint seed)
 
   sim_play (&self.sim, self.lines, self.n_lines);
   check_result (&self);
+  gw_notifier_clear (&self.notifier);
   sim_clear (&self.sim);
 }
 

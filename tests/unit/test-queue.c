@@ -50,9 +50,10 @@ test_against_a_list (gconstpointer data)
 {
   g_autoptr (GRand) dice = g_rand_new_with_seed (1);
   g_autoptr (GPtrArray) waiting = g_ptr_array_new ();
-  GwQueue queue = { GPOINTER_TO_INT (data) };
+  GwQueue queue;
   int priority;
 
+  gw_queue_init (&queue, GPOINTER_TO_INT (data));
   for (int i = 0; i < 100000; i++)
     {
       /* Spells of mostly adding alternate with spells of mostly taking. */
@@ -80,13 +81,14 @@ test_against_a_list (gconstpointer data)
 static void
 test_removed_hooks_are_freed (void)
 {
-  GwQueue queue = { GRACEWELL_STAGE_STOP };
+  GwQueue queue;
 
+  gw_queue_init (&queue, GRACEWELL_STAGE_STOP);
   add (&queue, 0);
   for (int i = 0; i < 100000; i++)
     gw_queue_remove (&queue, add (&queue, i));
 
-  g_assert_cmpuint (queue.hooks->len, <=, 2);
+  g_assert_cmpuint (queue.hooks.length, ==, 1);
   gw_queue_clear (&queue);
 }
 

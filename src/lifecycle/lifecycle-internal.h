@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+
+/* All that the library's higher layers may ask of a lifecycle beyond its public API. Any thread may
+ * call these. */
+
+#pragma once
+
+#include "gracewell-lifecycle.h"
+#include "manager/unit-rules.h"
+
+gboolean gw_lifecycle_was_ready (GracewellLifecycle *self);
+gint64 gw_lifecycle_get_oldest_hold_time (GracewellLifecycle *self);
+int gw_lifecycle_get_successor_queue (GracewellLifecycle *self);
+
+void gw_lifecycle_warn (GracewellLifecycle *self, const char *format, ...) G_GNUC_PRINTF (2, 3);
+void gw_lifecycle_declare (GracewellLifecycle *self, GwTrait traits);
+GwUnitSettings *gw_lifecycle_dup_unit_settings (GracewellLifecycle *self);
+
+GracewellWork *gw_lifecycle_begin_job (GracewellLifecycle *self, const char *name, GError **error);
+void gw_lifecycle_exit_after_stop (GracewellLifecycle *self);
+
+/* Makes a pre-stop or stop hook one that even a successor that fails to start runs. */
+void gw_hook_set_essential (GracewellHook *self);
+
+/* Says that threads are behind deferred work, so that main is not returned into under them. */
+void gw_work_set_threaded (GracewellWork *self);

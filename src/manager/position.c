@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+
+/* The manager's variables are inherited by every descendant of a service, and name the one process
+ * that they were meant for. */
+
+#include "manager/position.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* A script may start the program from a subshell, or through another script. */
+#define MAX_SHELLS 4
+
+static gboolean
+is_shell (pid_t pid)
+{
+  static const char *const shells[] = {
+    "sh", "dash", "bash", "ash", "busybox", "ksh", "zsh", NULL
+  };
+  g_autofree char *link = g_strdup_printf ("/proc/%d/exe", pid);
+  g_autofree char *path = g_file_read_link (link, NULL);
+  g_autofree char *name = path != NULL ? g_path_get_basename (path) : NULL;
+
+  return name != NULL && g_strv_contains (shells, name);
+}
+
+static pid_t
+get_parent (pid_t pid)
+{
+  g_autofree char *path = g_strdup_printf ("/proc/%d/status", pid);
+  g_autofree char *status = NULL;
+
+  if (!g_file_get_contents (path, &status, NULL, NULL))
+    return 0;
+
+  const char *line = strstr (status, "\nPPid:");
+
+  return line != NULL ? (pid_t) g_ascii_strtoll (line + strlen ("\nPPid:"), NULL, 10) : 0;
+}
+
+/* Compares this process with the one whose PID is in the variable. */
+GwPosition
+gw_position_relative_to (const char *pid_variable)
+{
+  const char *text = g_getenv (pid_variable);
+  pid_t named = text != NULL ? (pid_t) g_ascii_strtoll (text, NULL, 10) : 0;
+  pid_t ancestor = getppid ();
+
+  if (named <= 0)
+    return GW_POSITION_OTHER;
+  if (named == getpid ())
+    return GW_POSITION_STARTED;
+
+  for (int i = 0; i < MAX_SHELLS && is_shell (ancestor); i++, ancestor = get_parent (ancestor))
+    if (ancestor == named)
+      return GW_POSITION_BEHIND_SCRIPT;
+
+  return GW_POSITION_OTHER;
+}
+
+GwPosition
+gw_position_find (void)
+{
+  return gw_position_relative_to ("SYSTEMD_EXEC_PID");
+}
