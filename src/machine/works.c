@@ -293,13 +293,15 @@ const GwWork *
 gw_works_find_awaited (const GwWorks *self)
 {
   const GwPhases *phases = self->phases;
+  gint64 grant_end = gw_timeline_get_grant_end (self->timeline);
+  gint64 cleanup_end = gw_timeline_get_stage_end (self->timeline, GRACEWELL_STAGE_STOP);
 
   for (const GList *link = phases->roster->abandoned.head; link != NULL; link = link->next)
     {
       const GwWork *work = link->data;
 
       if (work->expired_by_default && !(work->flags & GRACEWELL_HOOK_FLAGS_OPTIONAL) &&
-          !gw_agenda_has_reached (phases->agenda, gw_timeline_get_grant_end (self->timeline)))
+          !gw_agenda_has_reached (phases->agenda, MIN (grant_end, cleanup_end)))
         return work;
     }
 

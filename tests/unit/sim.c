@@ -270,8 +270,6 @@ begin_run (Sim *self, GracewellHook *hook)
   SimRun *run = new_run (self, hook->body.data, hook->is_undo);
 
   gw_works_begin_hook (&self->machine.works, hook, &run->work);
-  if (run->line->obeys)
-    gw_token_get_cancellable (&run->work.token);
   if (!run->line->async && !run->work.is_threaded)
     gw_roster_set_on_loop (&self->machine.roster, &run->work);
 }
@@ -316,10 +314,7 @@ sim_play (Sim *self, const SimLine *lines, gsize n_lines)
       if (is_time (self, self->machine.agenda.due, &next))
         gw_deadlines_tick (&self->machine.deadlines);
       else if (self->notifier != NULL && is_time (self, self->notifier->due, &next))
-        {
-          gw_notifier_tick (self->notifier);
-          self->observe (self, &(GwEvent){ GW_EVENT_PROGRESS });
-        }
+        self->tick_notifier (self);
       else if (self->verdict_at != 0 && is_time (self, self->verdict_at, &next))
         {
           self->verdict_at = 0;

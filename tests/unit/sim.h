@@ -55,7 +55,8 @@ struct _Sim
   GwMachine machine;
   double starts_at;                              /* when main has finished setting up */
   void (*observe) (Sim *, const GwEvent *event); /* (nullable); also gets NULL before time passes */
-  GwNotifier *notifier;                          /* (nullable), ticked when it is due */
+  GwNotifier *notifier;                          /* (nullable); the next is called when it is due */
+  void (*tick_notifier) (Sim *);
   GString *log;
 
   const SimLine *lines;

@@ -261,7 +261,7 @@ static const Case cases[] = {
 
   { "/firm/the-cleanup-keeps-its-share",
     { { HOLD, "copy", HANGS, .async = TRUE }, { STOP, "save" }, TERM (1) },
-    "0 READY, 1 STOPPING signal, 1 +copy, 32 copy timeout, 32 +save, 41 _EXIT timeout 1 copy",
+    "0 READY, 1 STOPPING signal, 1 +copy, 32 copy timeout, 32 +save, 40 _EXIT timeout 1 copy",
     FIRM (41) },
   { "/firm/a-longer-choice-is-fitted-in",
     { { STOP, "a", HANGS, .progress_every = 1 }, TERM (1) },

@@ -130,12 +130,9 @@ read_notification (Model *self, const char *text)
 }
 
 static void
-render (Model *self, const GwEvent *event)
+read_messages (Model *self)
 {
   GwMessage *message;
-
-  gw_notifier_render (&self->notifier, event);
-  gw_records_render (&self->records, event);
 
   for (; (message = gw_outlet_pop (&self->manager)); gw_message_free (message))
     read_notification (self, message->text->str);
@@ -145,6 +142,13 @@ render (Model *self, const GwEvent *event)
       CHECK (self, self->n_exit_records == (strstr (message->text->str, "=exit-copy\n") != NULL));
       self->n_exit_records += strstr (message->text->str, "\nGRACEWELL_EVENT=exit\n") != NULL;
     }
+}
+
+static void
+tick_notifier (Sim *sim)
+{
+  gw_notifier_tick (sim->notifier);
+  read_messages ((Model *) sim);
 }
 
 static int
@@ -272,7 +276,9 @@ observe (Sim *sim, const GwEvent *event)
       return;
     }
 
-  render (self, event);
+  gw_notifier_render (&self->notifier, event);
+  gw_records_render (&self->records, event);
+  read_messages (self);
   if (event->kind == GW_EVENT_WORK_BEGAN)
     check_beginning (self, (SimRun *) event->work);
   else if (event->kind == GW_EVENT_WORK_ENDED)
@@ -335,6 +341,7 @@ play (guint seed)
   gw_notifier_init (&self.notifier, &self.manager, &self.sim.machine, G_TIME_SPAN_SECOND);
   gw_records_init (&self.records, &self.log, &self.sim.machine);
   self.sim.notifier = &self.notifier;
+  self.sim.tick_notifier = tick_notifier;
   self.told_at = self.sim.machine.agenda.now;
   self.sim.observe = observe;
   self.sim.starts_at = pick_time (dice) / 2;

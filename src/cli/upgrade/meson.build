@@ -1,0 +1,2 @@
+cli_sources += files('upgrade.c')
+install_man('gracewell-upgrade.1')
