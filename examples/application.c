@@ -45,12 +45,10 @@ main (int argc, char **argv)
   g_autoptr (GApplication) application =
       g_application_new ("org.example.Launches", G_APPLICATION_DEFAULT_FLAGS);
   State state = { argv[1], 0 };
-  GracewellHook *hook;
 
   g_application_set_inactivity_timeout (application, 10000);
   g_signal_connect (application, "activate", G_CALLBACK (activate), &state);
 
-  hook = gracewell_lifecycle_on (lifecycle, GRACEWELL_STAGE_PRE_STOP, "save", save, &state, NULL);
-  gracewell_hook_set_priority (hook, GRACEWELL_PRIORITY_RELEASE_NAME + 1);
+  gracewell_lifecycle_on (lifecycle, GRACEWELL_STAGE_PRE_STOP, "save", save, &state, NULL);
   return gracewell_lifecycle_run_application (lifecycle, application, 1, argv);
 }

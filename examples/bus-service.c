@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 
 /* bus-service [IDLE]: a service on the session bus that exits when it has had no call for IDLE
- * (30 s), to be activated again by the next. Its method answers after a delay, as real work would. */
+ * (30 s), to be activated again by the next. Its method answers after a delay, as real work would.
+ * It keeps no state, so two instances can overlap, and `gracewell upgrade` may replace it. */
 
 #include <gracewell.h>
 
@@ -64,6 +65,7 @@ main (int argc, char **argv)
   g_autoptr (GError) error = NULL;
   GTimeSpan idle;
 
+  gracewell_lifecycle_enable_upgrades (lifecycle);
   if (gracewell_time_span_parse (argc > 1 ? argv[1] : "30s", &idle, &error))
     gracewell_lifecycle_set_timeout (lifecycle, GRACEWELL_TIMEOUT_IDLE, idle);
   else

@@ -1,113 +1,68 @@
 /* SPDX-License-Identifier: MIT */
 
-/* A bus name, from the last start hook to an early pre-stop hook.
+/* Takes a bus name in a start hook, and stops the lifecycle if it is taken away.
  *
- * The bus delivers in order, so every call that it routed to us by name arrives before its answer
- * to ReleaseName, and every later one activates the next instance. Draining waits for that answer,
- * which is why a stop loses no call. STOPPING has gone out by then, so the manager queues that
- * activation rather than finding the unit already active. */
+ * The successor of an upgrade joins the name's queue instead, as its last start step. The bus then
+ * moves the name in one step when the predecessor releases it, so it is never without an owner. A
+ * successor that fails has never had the name. */
 
-#include "app/bus.h"
+#include "app/bus-name.h"
 
-#define BUS_NAME "org.freedesktop.DBus"
-#define BUS_PATH "/org/freedesktop/DBus"
+#include "app/bus-backlog.h"
+#include "app/bus-message.h"
+#include "app/bus-release.h"
+#include "gracewell-bus.h"
 
-/* The answer to RequestName when another connection has the name. */
+#include <stdlib.h>
+#include <systemd/sd-login.h>
+
+/* Answers to RequestName. */
+#define REPLY_IN_QUEUE 2
 #define REPLY_EXISTS 3
 
-/* The stop delay of a service that has none. */
-#define LINGER (50 * G_TIME_SPAN_MILLISECOND)
-
-/* The data of one hook. Only touched on the lifecycle's context. */
+/* The data of the start hook. Only touched on the lifecycle's context. */
 typedef struct
 {
   GracewellLifecycle *lifecycle; /* outlives its hooks */
   GDBusConnection *connection;   /* (owned) */
   char *name;                    /* (owned) */
   GBusNameOwnerFlags flags;
-  guint subscription; /* or 0 */
-} Name;
-
-static Name *
-new_name (GracewellLifecycle *lifecycle, GDBusConnection *connection, const char *name)
-{
-  Name *self = g_new (Name, 1);
-
-  *self = (Name){ lifecycle, g_object_ref (connection), g_strdup (name) };
-  return self;
-}
+  guint name_lost_id;  /* or 0 */
+  GracewellWork *work; /* (owned) (nullable); the hook's data lives until it is finished */
+} Request;
 
 static void
-free_name (gpointer data)
+request_free (gpointer data)
 {
-  Name *self = data;
+  Request *self = data;
 
-  if (self->subscription != 0)
-    g_dbus_connection_signal_unsubscribe (self->connection, self->subscription);
+  if (self->name_lost_id != 0)
+    g_dbus_connection_signal_unsubscribe (self->connection, self->name_lost_id);
   g_object_unref (self->connection);
   g_free (self->name);
   g_free (self);
 }
 
-/* The call is not cancellable: the bus would act on it all the same. */
+/* This may free @self. */
 static void
-call_bus (const Name *self,
-          const char *method,
-          GVariant *arguments,
-          GAsyncReadyCallback callback,
-          GracewellWork *work)
+request_finish (Request *self, const GError *error)
 {
-  g_dbus_connection_call (self->connection, BUS_NAME, BUS_PATH, BUS_NAME, method, arguments,
-                          G_VARIANT_TYPE ("(u)"), G_DBUS_CALL_FLAGS_NONE, -1, NULL, callback,
-                          gracewell_work_defer (work));
+  g_autoptr (GracewellWork) work = g_steal_pointer (&self->work);
+
+  gracewell_work_finish (work, error);
 }
 
 static void
-on_released (GObject *object, GAsyncResult *result, gpointer data)
+request_fail_as_taken (Request *self)
 {
-  GDBusConnection *connection = G_DBUS_CONNECTION (object);
-  g_autoptr (GracewellWork) work = data;
-  g_autoptr (GError) error = NULL;
-  G_GNUC_UNUSED g_autoptr (GVariant) reply =
-      g_dbus_connection_call_finish (connection, result, &error);
+  g_autoptr (GError) error =
+      g_error_new_literal (G_IO_ERROR, G_IO_ERROR_ADDRESS_IN_USE, "Another process owns the name");
 
-  gw_bus_finish_work (work, connection, error);
-}
-
-static gboolean
-release (GracewellWork *work, gpointer data, GError **error)
-{
-  const Name *self = data;
-
-  call_bus (self, "ReleaseName", g_variant_new ("(s)", self->name), on_released, work);
-  return TRUE;
-}
-
-/* Releasing a name that was never had, or was taken away, is harmless. */
-void
-gw_bus_release_at_stop (GracewellLifecycle *lifecycle,
-                        GDBusConnection *connection,
-                        const char *name)
-{
-  g_autofree char *title = g_strconcat ("release ", name, NULL);
-  g_autoptr (GracewellHook) hook = gracewell_hook_new (
-      GRACEWELL_STAGE_PRE_STOP, title, release, new_name (lifecycle, connection, name), free_name);
-
-  gracewell_hook_set_priority (hook, GRACEWELL_PRIORITY_RELEASE_NAME);
-  gracewell_lifecycle_add_hook (lifecycle, hook, NULL);
-}
-
-/* A GDBusProxy calls the unique name, and goes on doing so until its main loop has heard that the
- * owner has changed. The stop delay keeps serving after the release, which gives it that time. */
-void
-gw_bus_wait_for_proxies (GracewellLifecycle *lifecycle)
-{
-  if (gracewell_lifecycle_get_timeout (lifecycle, GRACEWELL_TIMEOUT_STOP_DELAY) == 0)
-    gracewell_lifecycle_set_timeout (lifecycle, GRACEWELL_TIMEOUT_STOP_DELAY, LINGER);
+  request_finish (self, error);
 }
 
 void
-gw_bus_stop_replaced (GracewellLifecycle *lifecycle, const char *name)
+gw_bus_stop_for_lost_name (GracewellLifecycle *lifecycle, const char *name)
 {
   g_autofree char *detail = g_strconcat ("Replaced as the owner of ", name, NULL);
 
@@ -123,44 +78,99 @@ on_name_lost (GDBusConnection *connection,
               GVariant *arguments,
               gpointer data)
 {
-  const Name *self = data;
+  const Request *self = data;
 
   /* Any client can address a signal to us, and older GLib does not check who sent it. */
-  if (g_strcmp0 (sender, BUS_NAME) == 0)
-    gw_bus_stop_replaced (self->lifecycle, self->name);
+  if (g_strcmp0 (sender, GW_BUS_NAME) == 0)
+    gw_bus_stop_for_lost_name (self->lifecycle, self->name);
+}
+
+/* All instances of a service share its cgroup. A sandbox may hide that of another process. */
+static gboolean
+is_in_another_cgroup (pid_t pid)
+{
+  g_autofree char *ours = NULL;
+  g_autofree char *theirs = NULL;
+
+  return sd_pid_get_cgroup (0, &ours) >= 0 && sd_pid_get_cgroup (pid, &theirs) >= 0 &&
+         !g_str_equal (ours, theirs);
+}
+
+/* Only a predecessor is going to release the name. */
+static void
+on_owner_found (GObject *object, GAsyncResult *result, gpointer data)
+{
+  Request *self = data;
+  guint32 pid;
+
+  if (gw_bus_call_finish (self->connection, result, &pid, NULL) && is_in_another_cgroup (pid))
+    request_fail_as_taken (self);
+  else
+    request_finish (self, NULL);
 }
 
 static void
-on_requested (GObject *connection, GAsyncResult *result, gpointer data)
+on_requested (GObject *object, GAsyncResult *result, gpointer data)
 {
-  g_autoptr (GracewellWork) work = data;
+  Request *self = data;
   g_autoptr (GError) error = NULL;
-  g_autoptr (GVariant) reply =
-      g_dbus_connection_call_finish (G_DBUS_CONNECTION (connection), result, &error);
   guint32 answer = 0;
 
-  if (reply != NULL)
-    g_variant_get (reply, "(u)", &answer);
+  gw_bus_call_finish (self->connection, result, &answer, &error);
+  if (answer == REPLY_IN_QUEUE)
+    gw_bus_call (self->connection, "GetConnectionUnixProcessID", g_variant_new ("(s)", self->name),
+                 on_owner_found, self);
+  else if (answer == REPLY_EXISTS)
+    request_fail_as_taken (self);
   else
-    g_dbus_error_strip_remote_error (error);
-
-  if (answer == REPLY_EXISTS)
-    g_set_error_literal (&error, G_IO_ERROR, G_IO_ERROR_ADDRESS_IN_USE,
-                         "Another process owns the name");
-  gracewell_work_finish (work, error);
+    request_finish (self, error);
 }
 
 static gboolean
-request (GracewellWork *work, gpointer data, GError **error)
+request_name (GracewellWork *work, gpointer data, GError **error)
 {
-  Name *self = data;
+  Request *self = data;
+  GBusNameOwnerFlags flags = self->flags | G_BUS_NAME_OWNER_FLAGS_DO_NOT_QUEUE;
 
-  self->subscription = g_dbus_connection_signal_subscribe (
-      self->connection, BUS_NAME, BUS_NAME, "NameLost", BUS_PATH, self->name,
+  if (gracewell_lifecycle_has_predecessor (self->lifecycle))
+    flags &= G_BUS_NAME_OWNER_FLAGS_ALLOW_REPLACEMENT;
+
+  self->work = gracewell_work_defer (work);
+  self->name_lost_id = g_dbus_connection_signal_subscribe (
+      self->connection, GW_BUS_NAME, GW_BUS_NAME, "NameLost", GW_BUS_PATH, self->name,
       G_DBUS_SIGNAL_FLAGS_NO_MATCH_RULE, on_name_lost, self, NULL);
-  call_bus (self, "RequestName", g_variant_new ("(su)", self->name, self->flags), on_requested,
-            work);
+  gw_bus_call (self->connection, "RequestName", g_variant_new ("(su)", self->name, flags),
+               on_requested, self);
   return TRUE;
+}
+
+/* Adds the start hook. If start-up is over, this fails the lifecycle and returns FALSE. */
+gboolean
+gw_bus_request_name_at_start (GracewellLifecycle *lifecycle,
+                              GDBusConnection *connection,
+                              const char *name,
+                              GBusNameOwnerFlags flags,
+                              int priority)
+{
+  Request *self = g_new (Request, 1);
+  g_autofree char *title = g_strconcat ("own ", name, NULL);
+  g_autoptr (GracewellHook) hook =
+      gracewell_hook_new (GRACEWELL_STAGE_START, title, request_name, self, request_free);
+  g_autoptr (GError) error = NULL;
+
+  *self = (Request){ lifecycle, g_object_ref (connection), g_strdup (name), flags };
+  gracewell_hook_set_priority (hook, priority);
+  if (gracewell_lifecycle_add_hook (lifecycle, hook, &error))
+    return TRUE;
+
+  gracewell_lifecycle_fail (lifecycle, error);
+  return FALSE;
+}
+
+static gboolean
+is_well_known_name (const char *name)
+{
+  return name != NULL && g_dbus_is_name (name) && !g_dbus_is_unique_name (name);
 }
 
 /**
@@ -168,18 +178,18 @@ request (GracewellWork *work, gpointer data, GError **error)
  * @self: a lifecycle that is still starting
  * @connection: a connection to a message bus
  * @name: a well-known name
- * @flags: whether to replace an owner, and to allow replacement; the request is never queued
+ * @flags: whether to replace an owner, and to allow replacement
  *
  * Makes the program a D-Bus service, in place of [func@Gio.bus_own_name]. Call it on the thread of
  * the lifecycle's context, from `main` or a start hook, and export the objects by the end of the
  * start hooks.
  *
- * - The name is taken as the last step of start-up, which fails if another process has it.
+ * - The name is taken as the last step of start-up, which fails if another process has it. In an
+ *   upgrade it passes from the predecessor once this instance is ready.
  * - Every method call on @connection is a hold until it is answered, so the program is not idle,
  *   and a stop waits for it for up to the drain timeout.
- * - A stop releases the name, serves calls until the bus has answered, drains them, and flushes
- *   @connection after the cleanup. Calls that arrive during the cleanup are refused.
- * - A stop delay of 0 becomes 50 ms, in which proxies learn that the name has been released.
+ * - A stop runs the pre-stop hooks, answers the calls in flight, and then releases the name. Calls
+ *   that arrive during the cleanup are refused, and @connection is flushed after it.
  * - Being replaced is a clean stop, and losing the bus is an error.
  */
 void
@@ -190,23 +200,42 @@ gracewell_lifecycle_own_bus_name (GracewellLifecycle *self,
 {
   g_return_if_fail (GRACEWELL_IS_LIFECYCLE (self));
   g_return_if_fail (G_IS_DBUS_CONNECTION (connection));
-  g_return_if_fail (name != NULL && g_dbus_is_name (name) && !g_dbus_is_unique_name (name));
+  g_return_if_fail (is_well_known_name (name));
 
-  Name *request_data = new_name (self, connection, name);
-  g_autofree char *title = g_strconcat ("own ", name, NULL);
-  g_autoptr (GracewellHook) hook =
-      gracewell_hook_new (GRACEWELL_STAGE_START, title, request, request_data, free_name);
-  g_autoptr (GError) error = NULL;
+  if (gw_bus_request_name_at_start (self, connection, name, flags, G_MININT))
+    gw_bus_release_name_at_stop (self, connection, name, GW_RELEASE_AFTER_WORK);
+}
 
-  request_data->flags = flags | G_BUS_NAME_OWNER_FLAGS_DO_NOT_QUEUE;
-  gracewell_hook_set_priority (hook, G_MININT);
-  if (!gracewell_lifecycle_add_hook (self, hook, &error))
+/**
+ * gracewell_lifecycle_own_bus_name_first:
+ * @self: a lifecycle that is still starting
+ * @connection: a connection to a message bus
+ * @name: a well-known name
+ * @flags: whether to replace an owner, and to allow replacement
+ *
+ * Like [method@Gracewell.Lifecycle.own_bus_name], but takes the name before the other start hooks.
+ * So a second instance fails before it has touched hardware or files. Method calls wait until the
+ * program is ready, and the start hooks can still export objects.
+ *
+ * In an upgrade the predecessor has the name, so the start hooks run without it.
+ *
+ * Since: 1.1
+ */
+void
+gracewell_lifecycle_own_bus_name_first (GracewellLifecycle *self,
+                                        GDBusConnection *connection,
+                                        const char *name,
+                                        GBusNameOwnerFlags flags)
+{
+  g_return_if_fail (GRACEWELL_IS_LIFECYCLE (self));
+  g_return_if_fail (G_IS_DBUS_CONNECTION (connection));
+  g_return_if_fail (is_well_known_name (name));
+
+  if (gracewell_lifecycle_has_predecessor (self))
+    gracewell_lifecycle_own_bus_name (self, connection, name, flags);
+  else if (gw_bus_request_name_at_start (self, connection, name, flags, G_MAXINT))
     {
-      gracewell_lifecycle_fail (self, error);
-      return;
+      gw_bus_keep_calls_until_ready (self, connection);
+      gw_bus_release_name_at_stop (self, connection, name, GW_RELEASE_AFTER_WORK);
     }
-
-  gw_bus_serve (self, connection);
-  gw_bus_release_at_stop (self, connection, name);
-  gw_bus_wait_for_proxies (self);
 }

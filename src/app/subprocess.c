@@ -1,25 +1,19 @@
 /* SPDX-License-Identifier: MIT */
 
+/* The public calls that start children, and the environment that a child gets. */
+
 #include "gracewell-subprocess.h"
 
-#include "lifecycle/lifecycle-private.h"
-#include "lifecycle/work-private.h"
+#include "app/child.h"
 
 #include <signal.h>
 
-static const char *const manager_variables[] = {
-  "NOTIFY_SOCKET",  "WATCHDOG_USEC",  "WATCHDOG_PID", "LISTEN_FDS",       "LISTEN_PID",
-  "LISTEN_PIDFDID", "LISTEN_FDNAMES", "FDSTORE",      "SYSTEMD_EXEC_PID",
+/* What the service manager, or the predecessor in an upgrade, meant for this process alone. */
+static const char *const private_variables[] = {
+  "NOTIFY_SOCKET", "WATCHDOG_USEC",  "WATCHDOG_PID",      "LISTEN_FDS",
+  "LISTEN_PID",    "LISTEN_PIDFDID", "FDSTORE",           "SYSTEMD_EXEC_PID",
+  "PIDFILE",       "LISTEN_FDNAMES", "GRACEWELL_UPGRADE",
 };
-
-/* Only touched on the lifecycle's context. */
-typedef struct
-{
-  GSubprocess *process;  /* (owned) */
-  GracewellWork *work;   /* (owned) */
-  GracewellHook *killer; /* (owned) */
-  GSource *terminator;   /* (owned) */
-} Job;
 
 /**
  * gracewell_get_child_environ:
@@ -34,88 +28,64 @@ gracewell_get_child_environ (void)
 {
   char **environment = g_get_environ ();
 
-  for (gsize i = 0; i < G_N_ELEMENTS (manager_variables); i++)
-    environment = g_environ_unsetenv (environment, manager_variables[i]);
+  for (gsize i = 0; i < G_N_ELEMENTS (private_variables); i++)
+    environment = g_environ_unsetenv (environment, private_variables[i]);
   return environment;
 }
 
-static gboolean
-terminate (GCancellable *cancellable, gpointer data)
+/**
+ * gracewell_lifecycle_spawn_full:
+ * @self: a lifecycle
+ * @launcher: (nullable): how to start it; the manager's variables are removed from it
+ * @argv: (array zero-terminated=1) (element-type filename): the command
+ * @flags: what its end means, and when it is stopped
+ * @stop_signal: the signal that stops it, or 0 to wait until it ends by itself
+ * @error: return location for an error
+ *
+ * Starts a child process now, and has the stop end it. Call this on the thread of the lifecycle's
+ * context, at any time up to the last cleanup hook.
+ *
+ * Dying of @stop_signal is a clean end. The processes that the child leaves behind then get the
+ * signal too. If they have not all gone within the hook timeout, they are killed and the stop has
+ * failed. While a child with no @stop_signal runs, the program is not idle.
+ *
+ * The child has a session of its own, so Ctrl-C does not reach it and it cannot open `/dev/tty`. No
+ * signal is blocked or ignored in it. It is ended if the program crashes or is killed. The unit
+ * needs `KillMode=mixed`, or the manager signals the child together with the program.
+ *
+ * Returns: (transfer full): the child, or `NULL` on error
+ *
+ * Since: 1.1
+ */
+GSubprocess *
+gracewell_lifecycle_spawn_full (GracewellLifecycle *self,
+                                GSubprocessLauncher *launcher,
+                                const char *const *argv,
+                                GracewellChildFlags flags,
+                                int stop_signal,
+                                GError **error)
 {
-  g_subprocess_send_signal (data, SIGTERM);
-  return G_SOURCE_REMOVE;
-}
+  g_return_val_if_fail (GRACEWELL_IS_LIFECYCLE (self), NULL);
+  g_return_val_if_fail (launcher == NULL || G_IS_SUBPROCESS_LAUNCHER (launcher), NULL);
+  g_return_val_if_fail (argv != NULL && argv[0] != NULL, NULL);
+  g_return_val_if_fail (!(flags & GRACEWELL_CHILD_FLAGS_STOP_EARLY) ||
+                            !(flags & GRACEWELL_CHILD_FLAGS_STOP_LATE),
+                        NULL);
 
-static void
-on_killed (GObject *process, GAsyncResult *result, gpointer data)
-{
-  g_autoptr (GracewellWork) work = data;
+  g_autoptr (GSubprocessLauncher) default_launcher = NULL;
 
-  gracewell_work_finish (work, NULL);
-}
+  if (stop_signal < 0 || stop_signal >= NSIG)
+    {
+      g_set_error (error, GRACEWELL_ERROR, GRACEWELL_ERROR_INVALID,
+                   "Cannot stop a child with signal %d: there is no such signal", stop_signal);
+      return NULL;
+    }
 
-/* This cleanup hook only stays if the job is abandoned. It has to wait, because GLib sends the
- * signal from another thread. */
-static gboolean
-kill_child (GracewellWork *work, gpointer data, GError **error)
-{
-  g_subprocess_force_exit (data);
-  g_subprocess_wait_async (data, NULL, on_killed, gracewell_work_defer (work));
-  return TRUE;
-}
-
-/* Ctrl-C, and the default KillMode=, signal the child at the same time as its parent. */
-static gboolean
-died_of_stop (Job *job)
-{
-  int number =
-      g_subprocess_get_if_signaled (job->process) ? g_subprocess_get_term_sig (job->process) : 0;
-  GwMachine *machine = gw_core_lock (job->work->core);
-  gboolean stopping = machine->phase >= GRACEWELL_PHASE_STOPPING &&
-                      (number == SIGTERM || number == machine->cause.signal_number);
-
-  gw_core_unlock (job->work->core);
-  return number != 0 && stopping;
-}
-
-static void
-on_exited (GObject *object, GAsyncResult *result, gpointer data)
-{
-  g_autoptr (GError) error = NULL;
-  Job *job = data;
-
-  if (!g_subprocess_wait_check_finish (job->process, result, &error) && died_of_stop (job))
-    g_clear_error (&error);
-
-  gw_core_remove_hook (job->work->core, job->killer);
-  gracewell_work_finish (job->work, error);
-
-  g_source_destroy (job->terminator);
-  g_source_unref (job->terminator);
-  gracewell_hook_unref (job->killer);
-  gracewell_work_unref (job->work);
-  g_object_unref (job->process);
-  g_free (job);
-}
-
-static void
-watch (GracewellLifecycle *self, GSubprocess *process, GracewellWork *work)
-{
-  g_autofree char *name = g_strconcat ("kill ", gracewell_work_get_name (work), NULL);
-  G_GNUC_UNUSED g_autoptr (GMainContextPusher) pusher = g_main_context_pusher_new (self->context);
-  Job *job = g_new (Job, 1);
-
-  job->process = g_object_ref (process);
-  job->work = gracewell_work_ref (work);
-  job->killer = gracewell_hook_new (GRACEWELL_STAGE_STOP, name, kill_child, g_object_ref (process),
-                                    g_object_unref);
-  gracewell_hook_set_priority (job->killer, G_MAXINT);
-  gracewell_lifecycle_add_hook (self, job->killer, NULL);
-
-  job->terminator = g_cancellable_source_new (gracewell_work_get_cancellable (work));
-  g_source_set_callback (job->terminator, G_SOURCE_FUNC (terminate), process, NULL);
-  g_source_attach (job->terminator, self->context);
-  g_subprocess_wait_check_async (process, NULL, on_exited, job);
+  if (launcher == NULL)
+    launcher = default_launcher = g_subprocess_launcher_new (G_SUBPROCESS_FLAGS_NONE);
+  for (gsize i = 0; i < G_N_ELEMENTS (private_variables); i++)
+    g_subprocess_launcher_unsetenv (launcher, private_variables[i]);
+  return gw_child_spawn (self, launcher, argv, flags, stop_signal, error);
 }
 
 /**
@@ -125,11 +95,11 @@ watch (GracewellLifecycle *self, GSubprocess *process, GracewellWork *work)
  * @argv: (array zero-terminated=1) (element-type filename): the command
  * @error: return location for an error
  *
- * Starts a child process now, as a job: when it exits, the lifecycle stops, with an error unless
- * its status was 0. When draining begins it gets `SIGTERM`, and dying of that is clean. If it
- * outlasts the hook timeout, it is killed. Call this on the thread of the lifecycle's context.
+ * Starts a worker that the program needs for as long as it runs. When the worker exits, the program
+ * stops, with an error unless the status was 0. In a stop, the worker gets `SIGTERM` once
+ * connections, jobs and holds have ended, and has gone before the cleanup hooks run.
  *
- * The unit needs `KillMode=mixed`, or the manager signals the child before the pre-stop hooks.
+ * This is [method@Gracewell.Lifecycle.spawn_full] with no flags and `SIGTERM`.
  *
  * Returns: (transfer full): the child, or `NULL` on error
  */
@@ -139,32 +109,33 @@ gracewell_lifecycle_spawn (GracewellLifecycle *self,
                            const char *const *argv,
                            GError **error)
 {
-  g_return_val_if_fail (GRACEWELL_IS_LIFECYCLE (self), NULL);
-  g_return_val_if_fail (launcher == NULL || G_IS_SUBPROCESS_LAUNCHER (launcher), NULL);
-  g_return_val_if_fail (argv != NULL && argv[0] != NULL, NULL);
+  return gracewell_lifecycle_spawn_full (self, launcher, argv, GRACEWELL_CHILD_FLAGS_NONE, SIGTERM,
+                                         error);
+}
 
-  g_autoptr (GSubprocessLauncher) own = launcher != NULL
-                                            ? g_object_ref (launcher)
-                                            : g_subprocess_launcher_new (G_SUBPROCESS_FLAGS_NONE);
-  g_autofree char *name = g_path_get_basename (argv[0]);
-
-  for (gsize i = 0; i < G_N_ELEMENTS (manager_variables); i++)
-    g_subprocess_launcher_unsetenv (own, manager_variables[i]);
-
-  /* The hold refuses a child that would come too late, and covers the time until it is a job. */
-  g_autoptr (GracewellWork) hold = gracewell_lifecycle_hold (self, name, error);
-  g_autoptr (GSubprocess) process =
-      hold != NULL ? g_subprocess_launcher_spawnv (own, argv, error) : NULL;
-  g_autoptr (GracewellWork) work =
-      process != NULL ? gw_work_new (self->core, GRACEWELL_STAGE_JOB, name, error) : NULL;
-
-  if (work == NULL)
-    {
-      if (process != NULL)
-        g_subprocess_force_exit (process);
-      return NULL;
-    }
-
-  watch (self, process, work);
-  return g_steal_pointer (&process);
+/**
+ * gracewell_lifecycle_spawn_helper:
+ * @self: a lifecycle
+ * @launcher: (nullable): how to start it; the manager's variables are removed from it
+ * @argv: (array zero-terminated=1) (element-type filename): the command
+ * @error: return location for an error
+ *
+ * Starts a command that does one task and exits. Its end stops nothing, and a stop waits for it
+ * before the cleanup hooks. Get its result from the returned object.
+ *
+ * This is [method@Gracewell.Lifecycle.spawn_full] with `GRACEWELL_CHILD_FLAGS_OPTIONAL` and no
+ * signal.
+ *
+ * Returns: (transfer full): the child, or `NULL` on error
+ *
+ * Since: 1.1
+ */
+GSubprocess *
+gracewell_lifecycle_spawn_helper (GracewellLifecycle *self,
+                                  GSubprocessLauncher *launcher,
+                                  const char *const *argv,
+                                  GError **error)
+{
+  return gracewell_lifecycle_spawn_full (self, launcher, argv, GRACEWELL_CHILD_FLAGS_OPTIONAL, 0,
+                                         error);
 }

@@ -3,6 +3,8 @@
 import signal
 import unittest
 
+from gi.repository import GLib
+
 import harness
 from bus import Bus
 from harness import BUILD
@@ -94,6 +96,21 @@ class Stop(Case):
         self.assert_ends(app, 0, START + STOP)
         self.assertEqual(run("/usr/bin/gsettings", "get", NAME, "saved", env=self.env), "true\n")
 
+    def test_a_nested_loop_does_not_keep_the_process(self):
+        app = self.running("hold")
+        app.tell("dialog")
+        app.out.wait_for("dialog")
+        app.signal(signal.SIGTERM)
+        self.assert_ends(app, 0, [*START, "dialog", *STOP], "Stopped cleanly")
+
+    def test_a_nested_loop_that_ends_is_returned_from(self):
+        app = self.running("hold close-dialog")
+        app.tell("dialog")
+        app.out.wait_for("dialog")
+        app.signal(signal.SIGTERM)
+        self.assertEqual((app.wait(), sorted(app.out.all())),
+                         (0, sorted([*START, "dialog", "dialog closed", *STOP])))
+
     def test_losing_the_bus_is_an_error(self):
         app = self.running("hold")
         self.bus.daemon.signal(signal.SIGKILL)
@@ -124,6 +141,25 @@ class Start(Case):
         app.notes.wait_for("STOPPING")
         app.tell("go")
         self.assert_ends(app, 0, ["startup", "load", "went on", *STOP], "SIGTERM")
+
+    def test_sigterm_during_a_nested_loop_in_startup(self):
+        app = self.start("startup-dialog")
+        app.out.wait_for("dialog")
+        app.signal(signal.SIGTERM)
+        self.assert_ends(app, 0, ["startup", "dialog", "cleanup"], "SIGTERM")
+
+    def test_a_launch_waits_for_the_start_hooks(self):
+        app = self.start("hold wait-load")
+        app.out.wait_for("load")
+        launch = self.bus.begin_call(NAME, "/org/example/Puppet", "org.freedesktop.Application",
+                                     "Activate", GLib.Variant("(a{sv})", ({},)))
+        app.tell("still loading")
+        app.out.wait_for("still loading")
+        app.tell("go")
+        launch()
+        app.tell("quit")
+        self.assert_ends(app, 0, ["startup", "load", "still loading", "went on", "activate",
+                                  "activate", *STOP])
 
     def test_an_application_that_registered_itself(self):
         self.assert_ends(self.start("register"), 0, START + STOP)
@@ -165,6 +201,19 @@ class Instances(Case):
             self.assertEqual(self.bus.ask_bus("GetConnectionUnixProcessID", NAME), new.pid)
             new.tell("quit")
             self.assert_ends(new, 0, START + STOP)
+
+    def test_a_relaunch_during_the_save_waits_to_become_a_new_instance(self):
+        old = self.running("hold save wait-save")
+        old.signal(signal.SIGTERM)
+        old.out.wait_for("save")
+        monitor = Process(self, "dbus-monitor", "type=error", env=self.env)
+        monitor.out.wait_for("NameLost")
+        new = self.start("hold")
+        monitor.out.wait_for("The service is stopping")
+        old.tell("go")
+        self.assert_ends(old, 0, [*START, "save", "went on", *STOP])
+        new.ready().tell("quit")
+        self.assert_ends(new, 0, START + STOP)
 
     def test_being_replaced_is_a_clean_stop(self):
         old = self.running("hold replaceable wait-cleanup")

@@ -15,6 +15,7 @@ static GracewellLifecycle *lifecycle;
 static GApplication *application;
 static GracewellWork *waiting; /* the hook that goes on until the line "go" */
 static GObject *command_line;
+static GMainLoop *dialog;
 
 static gboolean
 has (const char *trait)
@@ -30,7 +31,8 @@ say (const char *event)
   g_print ("%s\n", event);
 }
 
-/* The traits wait-NAME and fail-NAME say what the hook of that name does. */
+/* The traits wait-NAME and fail-NAME say what the hook of that name does. Every hook fails while
+ * the file $BROKEN exists. */
 static gboolean
 run_hook (GracewellWork *work, gpointer data, GError **error)
 {
@@ -40,8 +42,48 @@ run_hook (GracewellWork *work, gpointer data, GError **error)
   say (gracewell_work_get_name (work));
   if (has (wait))
     waiting = gracewell_work_defer (work);
-  return !has (fail);
+  return !has (fail) &&
+         !(g_getenv ("BROKEN") && g_file_test (g_getenv ("BROKEN"), G_FILE_TEST_EXISTS));
 }
+
+/* Runs a nested loop, as a modal dialog does. */
+static gboolean
+run_dialog (gpointer data)
+{
+  dialog = g_main_loop_new (NULL, FALSE);
+  say ("dialog");
+  g_main_loop_run (dialog);
+  say ("dialog closed");
+  g_clear_pointer (&dialog, g_main_loop_unref);
+  return G_SOURCE_REMOVE;
+}
+
+static void
+on_startup (void)
+{
+  say ("startup");
+  if (has ("startup-dialog"))
+    run_dialog (NULL);
+}
+
+static void
+on_stopping (void)
+{
+  if (has ("close-dialog"))
+    g_main_loop_quit (dialog);
+}
+
+#ifdef WITH_GTK
+/* Talks to the display until it has gone, without returning to the loop. */
+static gboolean
+use_display (gpointer data)
+{
+  say ("busy");
+  while (gracewell_lifecycle_get_phase (lifecycle) == GRACEWELL_PHASE_RUNNING)
+    gdk_display_sync (gdk_display_get_default ());
+  return G_SOURCE_REMOVE;
+}
+#endif
 
 static void
 obey (const char *line)
@@ -56,7 +98,11 @@ obey (const char *line)
     g_application_quit (application);
   else if (g_str_equal (line, "release"))
     g_application_release (application);
+  else if (g_str_equal (line, "dialog"))
+    g_idle_add (run_dialog, NULL);
 #ifdef WITH_GTK
+  else if (g_str_equal (line, "busy"))
+    g_idle_add (use_display, NULL);
   else if (g_str_equal (line, "close"))
     gtk_window_close (gtk_application_get_windows (GTK_APPLICATION (application))->data);
 #endif
@@ -135,12 +181,17 @@ main (int argc, char **argv)
 
   setvbuf (stdin, NULL, _IONBF, 0);
   g_unix_fd_add (STDIN_FILENO, G_IO_IN | G_IO_HUP, on_input, NULL);
-  g_signal_connect_swapped (application, "startup", G_CALLBACK (say), (gpointer) "startup");
+  g_signal_connect (lifecycle, "stopping", on_stopping, NULL);
+  g_signal_connect (application, "startup", on_startup, NULL);
   g_signal_connect (application, "activate", on_activate, NULL);
   g_signal_connect (application, "command-line", G_CALLBACK (on_command_line), NULL);
   g_signal_connect (application, "shutdown", on_shutdown, NULL);
   gracewell_lifecycle_on (lifecycle, GRACEWELL_STAGE_START, "load", run_hook, NULL, NULL);
   gracewell_lifecycle_on_stop (lifecycle, "cleanup", run_hook, NULL, NULL);
+  if (has ("save"))
+    gracewell_lifecycle_on (lifecycle, GRACEWELL_STAGE_PRE_STOP, "save", run_hook, NULL, NULL);
+  if (has ("upgrades"))
+    gracewell_lifecycle_enable_upgrades (lifecycle);
   if (has ("linger"))
     g_application_set_inactivity_timeout (application, 1000);
   if (has ("register"))

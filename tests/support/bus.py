@@ -9,10 +9,12 @@ from pathlib import Path
 
 from gi.repository import Gio, GLib
 
+import manager
 from harness import PATIENCE
 from process import Process
 
 ECHO = "org.example.Echo"
+ECHO_PATH = "/org/example/Echo"
 
 # It can activate only what is in `folder`.
 CONFIG = """<busconfig><type>session</type><listen>unix:path={folder}/bus</listen>
@@ -21,12 +23,46 @@ CONFIG = """<busconfig><type>session</type><listen>unix:path={folder}/bus</liste
   <allow own="*"/><allow send_destination="*"/><allow receive_sender="*"/>
 </policy></busconfig>"""
 
+# For the system bus of a container. It lets root's own tests through, and activates echo.service.
+POLICY = """<busconfig><servicedir>/etc/dbus-1/activation</servicedir>
+<policy user="root">
+  <allow own_prefix="org.example"/><allow send_type="method_call"/>
+</policy></busconfig>"""
+
 
 class Client:
-    def __init__(self, address):
-        flags = Gio.DBusConnectionFlags
-        self.connection = Gio.DBusConnection.new_for_address_sync(
-            address, flags.AUTHENTICATION_CLIENT | flags.MESSAGE_BUS_CONNECTION, None, None)
+    def __init__(self, address, peer=False):
+        flags = Gio.DBusConnectionFlags.AUTHENTICATION_CLIENT
+        if not peer:
+            flags |= Gio.DBusConnectionFlags.MESSAGE_BUS_CONNECTION
+        self.peer = peer
+        self.connection = Gio.DBusConnection.new_for_address_sync(address, flags, None, None)
+
+    def begin_call(self, name, path, interface, method, arguments):
+        """Returns a function that waits for the answer, once a bus has passed the call on."""
+        results = []
+        self.connection.call(name, path, interface, method, arguments, None, 0, PATIENCE * 1000,
+                             None, lambda _, result: results.append(result))
+        if not self.peer:
+            self.ask_bus("NameHasOwner", name)
+
+        def answer():
+            while not results:
+                GLib.MainContext.default().iteration(True)
+            return next(iter(self.connection.call_finish(results[0]).unpack()), None)
+        return answer
+
+    def begin_echo(self, text, delay_ms=0, name=ECHO):
+        return self.begin_call(name, ECHO_PATH, ECHO, "Echo", GLib.Variant("(su)", (text, delay_ms)))
+
+    def echo_one_way(self, text, delay_ms=0):
+        call = Gio.DBusMessage.new_method_call(ECHO, ECHO_PATH, ECHO, "Echo")
+        call.set_flags(Gio.DBusMessageFlags.NO_REPLY_EXPECTED)
+        call.set_body(GLib.Variant("(su)", (text, delay_ms)))
+        self.connection.send_message(call, 0)
+
+    def proxy(self):
+        return Gio.DBusProxy.new_sync(self.connection, 0, None, ECHO, ECHO_PATH, ECHO, None)
 
     def call(self, name, path, interface, method, arguments):
         return self.connection.call_sync(name, path, interface, method, arguments, None, 0,
@@ -36,9 +72,12 @@ class Client:
         return self.call("org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freedesktop.DBus",
                          method, GLib.Variant("(s)", (name,)))
 
+    def request_name(self, name):
+        self.call("org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freedesktop.DBus",
+                  "RequestName", GLib.Variant("(su)", (name, 0)))
+
     def echo(self, text, delay_ms=0, name=ECHO):
-        return self.call(name, "/org/example/Echo", ECHO, "Echo",
-                         GLib.Variant("(su)", (text, delay_ms)))
+        return self.call(name, ECHO_PATH, ECHO, "Echo", GLib.Variant("(su)", (text, delay_ms)))
 
 
 class Bus(Client):
@@ -56,6 +95,20 @@ class Bus(Client):
                               f"--config-file={self.folder}/config", env=self.env, notify=False)
         self.address = self.daemon.out.wait_for("unix:")
         super().__init__(self.address)
+
+
+def each_system_bus():
+    """In a container, makes each installed daemon the system bus in turn and yields its address."""
+    for path, text in {
+        "system.d/example.conf": POLICY,
+        f"activation/{ECHO}.service":
+            f"[D-BUS Service]\nName={ECHO}\nExec=/bin/false\nUser=root\nSystemdService=echo.service",
+    }.items():
+        Path("/etc/dbus-1", path).parent.mkdir(exist_ok=True)
+        Path("/etc/dbus-1", path).write_text(text)
+    for daemon in manager.BUSES:
+        print(f"# on {daemon}")
+        yield manager.start_bus(daemon)
 
 
 def echo_load(address, n_calls, idle):

@@ -1,48 +1,72 @@
-"""The shipped D-Bus unit, activated through a real user manager."""
+"""D-Bus services under the real systemd, on each bus daemon that is installed."""
 
+import os
 import sys
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import bus
 import manager
 import test_units
+from bus import ECHO
 from harness import BUILD
-from manager import AS_USER, run, until
+from manager import AS_USER, Unit, run, until
 
-FOLDER = Path("/run/user/1000")
-UNITS = Path("/run/systemd/user")
-UNIT = "gracewell-bus-service.service"
-SYSTEMCTL = [*AS_USER, "systemctl", "--user"]
+PUPPET = BUILD / "tests/support/service-puppet"
+
+# Above 25000, this is the call that outlasts the patience of other callers.
+SLOW_CALL_MS = int(os.environ.get("GRACEWELL_TEST_SLOW_CALL_MS", 1000))
 
 
-class Activation(unittest.TestCase):
-    def start_bus(self):
-        (FOLDER / "config").write_text(bus.CONFIG.format(folder=FOLDER))
-        activation = f"{bus.ECHO}.service"
-        (FOLDER / activation).write_text((BUILD / "units/user" / activation).read_text())
-        (UNITS / "dbus.socket").write_text("[Socket]\nListenStream=%t/bus\n")
-        (UNITS / "dbus.service").write_text(
-            "[Service]\nExecStart=dbus-daemon --config-file=%t/config --address=systemd: --nofork"
-            " --systemd-activation\n")
-        run(*SYSTEMCTL, "daemon-reload")
-        run(*SYSTEMCTL, "start", "dbus.socket", "dbus.service")
-
-    def test_idle_exit_under_continual_activation_loses_no_call(self):
+class UserBus(unittest.TestCase):
+    def test_the_shipped_unit_loses_no_call_as_it_exits_when_idle(self):
+        unit, systemctl = "gracewell-bus-service.service", [*AS_USER, "systemctl", "--user"]
         run("systemctl", "start", "user@1000.service")
         test_units.install("user")
-        test_units.Units.relax_for_sanitizers(self, "user", UNIT, SYSTEMCTL)
-        (UNITS / UNIT).write_text((UNITS / UNIT).read_text().replace(
-            " 30s\n", " 3ms\nEnvironment=GRACEWELL_STOP_DELAY=0\n"))
-        self.start_bus()
+        test_units.Units.relax_for_sanitizers(self, "user", unit, systemctl)
+        path = Path("/run/systemd/user", unit)
+        path.write_text(path.read_text().replace(" 30s\n", " 3ms\n"))
+        run(*AS_USER, "install", "-D", "-t", "/run/user/1000/dbus-1/services",
+            BUILD / f"units/user/{ECHO}.service")
 
-        run(*AS_USER, sys.executable, bus.__file__, f"unix:path={FOLDER}/bus", 200, 0.003)
-        until(lambda: "inactive" in run(*SYSTEMCTL, "is-active", UNIT, check=False), UNIT)
-        exits = manager.journal(f"GRACEWELL_UNIT={UNIT}", "GRACEWELL_EVENT=exit")
+        for daemon in manager.BUSES:
+            run(*AS_USER, sys.executable, bus.__file__, manager.start_bus(daemon, user=True), 80,
+                0.003)
+            until(lambda: "inactive" in run(*systemctl, "is-active", unit, check=False), unit)
+        exits = manager.journal(f"GRACEWELL_UNIT={unit}", "GRACEWELL_EVENT=exit")
         print(f"# {len(exits)} instances")
         self.assertGreater(len(exits), 10)
         self.assertEqual({(record["GRACEWELL_REASON"], record["GRACEWELL_OUTCOME"])
                           for record in exits}, {("idle", "clean")})
+
+
+class SystemBus(unittest.TestCase):
+    def service(self, address, *commands):
+        return Unit(self, PUPPET, *commands, name="echo", BusName=ECHO,
+                    Environment=f"DBUS_SESSION_BUS_ADDRESS={address}")
+
+    def test_other_callers_are_served_while_a_restart_waits_for_a_slow_call(self):
+        for address in bus.each_system_bus():
+            unit, client = self.service(address, "own", "start export"), bus.Client(address)
+            old = client.echo("pid")
+            slow = client.begin_echo("pid", SLOW_CALL_MS)
+            self.assertEqual(client.echo("pid"), old)
+            unit.do("restart", "--no-block")
+            unit.wait_for("StatusText", "answering the calls in flight")
+            self.assertEqual(client.echo("pid"), old)
+            until(lambda: client.echo("pid") != old, "the next instance")
+            self.assertEqual(slow(), old)
+            unit.do("stop")
+            self.assertEqual({record["OUTCOME"] for record in unit.records("exit")}, {"clean"})
+
+    def test_the_calls_that_activate_a_service_that_has_its_name_first_are_served(self):
+        for address in bus.each_system_bus():
+            unit = self.service(address, "start export", "own-first")
+            texts = [str(number) for number in range(8)]
+            with ThreadPoolExecutor(len(texts)) as pool:
+                self.assertEqual(list(pool.map(bus.Client(address).echo, texts)), texts)
+            self.assertEqual(unit.do("stop").result(), "success")
 
 
 if __name__ == "__main__":
