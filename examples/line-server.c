@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-/* A server with a protocol of its own, whose sessions outlive a restart.
+/* A server with a protocol of its own, whose sessions outlive a restart or an upgrade.
  *
  * A client sends a number on each line, and gets back the total of its session:
  *
@@ -120,6 +120,7 @@ main (int argc, char **argv)
   GracewellServer *server = gracewell_lifecycle_add_socket_service (lifecycle, service);
   g_autoptr (GError) error = NULL;
 
+  gracewell_lifecycle_enable_upgrades (lifecycle);
   g_signal_connect (service, "run", G_CALLBACK (run), server);
   if (!gracewell_server_listen (server, "lines", argv[1], &error))
     gracewell_lifecycle_fail (lifecycle, error);

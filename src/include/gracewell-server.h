@@ -22,9 +22,14 @@ GRACEWELL_API GSocket *gracewell_server_listen (GracewellServer *self,
                                                 const char *name,
                                                 const char *address,
                                                 GError **error);
+GRACEWELL_API GSocket *gracewell_server_listen_datagram (GracewellServer *self,
+                                                         const char *name,
+                                                         const char *address,
+                                                         GError **error);
 GRACEWELL_API gboolean gracewell_server_add_listener (GracewellServer *self,
                                                       GSocket *listener,
                                                       GError **error);
+GRACEWELL_API void gracewell_server_remove_listener (GracewellServer *self, GSocket *listener);
 GRACEWELL_API void gracewell_server_accept_early (GracewellServer *self);
 
 /* Connections */
@@ -35,5 +40,13 @@ GRACEWELL_API void gracewell_server_close (GracewellServer *self, GSocket *socke
 GRACEWELL_API GBytes *gracewell_server_get_state (GracewellServer *self, GSocket *socket);
 GRACEWELL_API GSocket *gracewell_server_get_listener (GracewellServer *self, GSocket *socket);
 GRACEWELL_API gboolean gracewell_server_will_hand_over (GracewellServer *self, GSocket *socket);
+
+/* Other descriptors that outlive an instance */
+GRACEWELL_API gboolean gracewell_lifecycle_keep_fd (GracewellLifecycle *self,
+                                                    const char *name,
+                                                    int fd,
+                                                    GError **error);
+GRACEWELL_API int gracewell_lifecycle_dup_kept_fd (GracewellLifecycle *self, const char *name);
+GRACEWELL_API void gracewell_lifecycle_forget_fd (GracewellLifecycle *self, const char *name);
 
 G_END_DECLS

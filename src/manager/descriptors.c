@@ -203,15 +203,15 @@ gw_descriptors_list_unclaimed (void)
   return list;
 }
 
-/* Returns how many places in the manager's store the table can account for, at most. */
+/* Returns how many entries have a name that begins with @prefix. */
 guint
-gw_descriptors_count (void)
+gw_descriptors_count (const char *prefix)
 {
   guint count = 0;
 
   pthread_mutex_lock (&lock);
   for (guint i = 0; i < entries->len; i++)
-    count += !g_str_equal (get_entry (i)->name, GW_HANDOVER_NAME);
+    count += g_str_has_prefix (get_entry (i)->name, prefix);
   pthread_mutex_unlock (&lock);
   return count;
 }

@@ -1,211 +1,258 @@
 /* SPDX-License-Identifier: MIT */
 
-/* The end of a server: the DRAIN hook.
+/* The end of a server: its hook of the DRAIN stage.
  *
- * The listeners go first. Idle connections are handed over at once, and those that become idle
- * later in one more batch at the end, because the queue holds only some hundreds of messages.
+ * First we find out where connections can go, and serve nothing new in the meantime. Then the
+ * listeners close, and each connection is handed over, or served until it can be closed in order.
  *
- * An idle connection that cannot be handed over gets a grace. A client that was about to send is
- * then served and told to reconnect, where a close would have crossed its request.
+ * A successor gets each connection as soon as it is idle, one batch in a turn of the loop. Nobody
+ * waits for us then, so those that cannot move are kept for nearly all of the drain timeout.
+ *
+ * The store's queue holds only some hundreds of messages, and nobody reads it until we are gone. It
+ * gets the connections that are idle at the beginning, unless they are so many as to hinder other
+ * programs, and all the rest at the end.
  */
 
-#include "lifecycle/work-private.h"
-#include "server/server-private.h"
+#include "server/drain.h"
 
-#define IDLE_GRACE (250 * G_TIME_SPAN_MILLISECOND)
+#include "server/source.h"
 
-/* How long a client may take none of the bytes that it has yet to get. */
-#define STALL_LIMIT G_TIME_SPAN_SECOND
+#define MOST_TO_STORE_EARLY 512
 
-/* A TLS handshake or a request earns another grace, but a talkative client must end too. */
-#define MAX_GRACES 4
+/* How often to ask again where connections can go. */
+#define DECISION_MSEC 1
 
-/* How often to look for graces that ended, and for sockets that were closed without a word. */
-#define TICK_MS 10
+/* How often to look for graces that have ended, and for sockets that were closed without a word.
+ * Each look goes through all connections, so the period grows with their number. */
+#define SWEEP_MSEC 10
+#define CONNECTIONS_FOR_MSEC 100
 
-static void
-end_all (GracewellServer *self, GwPlace place, GracewellFate fate)
+struct _GwDrain
 {
-  g_autoptr (GPtrArray) sockets = gw_server_list_sockets (self, place);
+  GracewellLifecycle *lifecycle;
+  GracewellWork *work; /* (owned) */
+  GwMember server;
+  GwInbox *inbox;
+  GwOutbox *outbox;
 
-  for (guint i = 0; i < sockets->len; i++)
-    gw_connection_end (self, sockets->pdata[i], fate);
+  GwDestination destination;
+  gboolean was_accepting;
+  gboolean hands_over;
+  gboolean may_store_early;
+  gboolean is_stepping;
+  gint64 patient_until; /* Until then, no connection is closed for being idle. */
+  GSource *timer;       /* (owned) (nullable) */
+  GSource *room;        /* (owned) (nullable); waits for the successor to read */
+  guint n_reported;
+};
+
+/* Defers @work. The drain wakes the server's pump whenever it has a step to take. */
+GwDrain *
+gw_drain_new (GracewellLifecycle *lifecycle,
+              GracewellWork *work,
+              GwGroup *group,
+              const GwMember *server)
+{
+  GwDrain *self = g_new0 (GwDrain, 1);
+
+  self->lifecycle = lifecycle;
+  self->work = gracewell_work_defer (work);
+  self->server = *server;
+  self->inbox = gw_group_get_inbox (group);
+  self->outbox = gw_group_get_outbox (group);
+  if (gracewell_lifecycle_has_successor (lifecycle))
+    gw_inbox_pass_on (self->inbox);
+  else
+    gw_inbox_ask_to_hurry (self->inbox);
+  return self;
 }
 
-static GPtrArray *
-list_movable (GracewellServer *self, GwPlace place)
+void
+gw_drain_free (GwDrain *self)
 {
-  GPtrArray *sockets = gw_server_list_sockets (self, place);
-
-  for (guint i = sockets->len; i-- > 0;)
-    if (!gracewell_server_will_hand_over (self, sockets->pdata[i]) ||
-        g_socket_is_closed (sockets->pdata[i]))
-      g_ptr_array_remove_index_fast (sockets, i);
-  return sockets;
+  gw_source_clear (&self->timer);
+  gw_source_clear (&self->room);
+  gracewell_work_unref (self->work);
+  g_free (self);
 }
 
 static gboolean
-send_batch (GracewellServer *self, GSocket **sockets, guint n_sockets)
+drain_is_out_of_time (GwDrain *self)
 {
-  GwHandoverItem items[GW_HANDOVER_BATCH];
+  return g_cancellable_is_cancelled (gracewell_work_get_cancellable (self->work));
+}
 
-  for (guint i = 0; i < n_sockets; i++)
+static void
+drain_set_timer (GwDrain *self, guint msec)
+{
+  gw_source_clear (&self->timer);
+  self->timer = gw_source_wake_in (self->server.pump, msec);
+}
+
+/* Stops listening. Clients that nobody else would accept are taken in. A datagram socket stays
+ * open, for the replies that are still to be sent. */
+void
+gw_drain_retire_listener (GwDrain *self, GwListener *listener)
+{
+  gboolean outlives_us =
+      listener->origin == GW_ORIGIN_UNIT ||
+      (listener->origin != GW_ORIGIN_PROGRAM && self->destination != GW_DESTINATION_NONE);
+
+  gw_acceptor_retire (self->server.acceptor, listener, self->was_accepting && !outlives_us);
+  if (!gw_listener_is_datagram (listener))
+    gw_listener_close (listener);
+}
+
+static gboolean
+drain_has_clients (GwDrain *self)
+{
+  return gw_connections_count (self->server.connections).total > 0 ||
+         gw_inbox_is_open (self->inbox) || gw_acceptor_has_backlog (self->server.acceptor);
+}
+
+/* The last part of the timeout is for the graces, so that no request is cut at the end. */
+static gint64
+drain_get_end_of_patience (GwDrain *self)
+{
+  GTimeSpan timeout = gracewell_lifecycle_get_timeout (self->lifecycle, GRACEWELL_TIMEOUT_DRAIN);
+
+  if (timeout == 0 || timeout == GRACEWELL_FOREVER)
+    timeout = 30 * G_TIME_SPAN_SECOND;
+  return g_get_monotonic_time () + timeout - MIN (timeout / 5, 2 * G_TIME_SPAN_SECOND);
+}
+
+/* Closes the listeners, or returns FALSE if it is not yet known where connections can go. */
+gboolean
+gw_drain_try_to_begin (GwDrain *self, gboolean was_accepting)
+{
+  /* With no client, the manager is not asked, and the destination stays undecided. */
+  if (drain_has_clients (self) || gracewell_lifecycle_has_successor (self->lifecycle))
     {
-      const GwConnection *connection = gw_connection_lookup (self, sockets[i]);
-
-      items[i] = (GwHandoverItem){ connection->fd, connection->listener->name,
-                                   connection->listener->address, connection->state };
+      self->destination = gw_outbox_decide (self->outbox, drain_is_out_of_time (self));
+      if (self->destination == GW_DESTINATION_UNDECIDED)
+        {
+          drain_set_timer (self, DECISION_MSEC);
+          return FALSE;
+        }
     }
 
-  if (!gw_handover_send (gw_inheritance_open_queue (self->inheritance), items, n_sockets))
-    return FALSE;
+  g_autoptr (GPtrArray) listeners = gw_acceptor_list (self->server.acceptor);
 
-  for (guint i = 0; i < n_sockets; i++)
-    gw_connection_end (self, sockets[i], GRACEWELL_FATE_HANDED_OVER);
+  self->was_accepting = was_accepting;
+  for (guint i = 0; i < listeners->len; i++)
+    gw_drain_retire_listener (self, listeners->pdata[i]);
+
+  self->hands_over =
+      self->destination == GW_DESTINATION_STORE || self->destination == GW_DESTINATION_SUCCESSOR;
+  self->may_store_early = TRUE;
+  if (self->destination == GW_DESTINATION_SUCCESSOR)
+    self->patient_until = drain_get_end_of_patience (self);
+  gw_connections_begin_drain (self->server.connections, self->hands_over);
+  drain_set_timer (self, SWEEP_MSEC);
   return TRUE;
 }
 
-/* Gives the program back what it had parked for the next instance: the state may hold requests. */
-static void
-give_up_handing_over (GracewellServer *self)
+static guint
+census_count_in_flight (const GwCensus *census)
 {
-  g_autoptr (GPtrArray) sockets = list_movable (self, GW_PARKED);
-
-  g_message ("%u idle connections do not fit in the hand-over and will be closed; see LimitNOFILE=",
-             sockets->len);
-
-  pthread_mutex_lock (&self->lock);
-  self->handing_over = FALSE;
-  for (guint i = 0; i < sockets->len; i++)
-    gw_connection_move (gw_connection_lookup (self, sockets->pdata[i]), GW_WAITING);
-  pthread_mutex_unlock (&self->lock);
-}
-
-static void
-hand_over (GracewellServer *self)
-{
-  g_autoptr (GPtrArray) sockets = list_movable (self, GW_PARKED);
-
-  for (guint i = 0; i < sockets->len; i += GW_HANDOVER_BATCH)
-    if (!send_batch (self, (GSocket **) sockets->pdata + i,
-                     MIN (sockets->len - i, GW_HANDOVER_BATCH)))
-      {
-        give_up_handing_over (self);
-        return;
-      }
-}
-
-/* A client that is still getting our last bytes keeps its connection: in a container, the kernel's
- * buffers do not outlive us. Called with the lock held. */
-static void
-update_grace (GwConnection *connection, gint64 now)
-{
-  gboolean first = connection->grace_end == 0;
-
-  if (!first && connection->undelivered == 0)
-    return;
-
-  gboolean parked = connection->place == GW_PARKED;
-  gboolean spent = parked && first && connection->n_graces++ >= MAX_GRACES;
-  int undelivered = spent ? 0 : gw_connection_count_undelivered (connection);
-
-  if (spent || (!parked && undelivered == 0))
-    connection->grace_end = now;
-  else if (first || undelivered != connection->undelivered)
-    connection->grace_end = now + (undelivered > 0 ? STALL_LIMIT : IDLE_GRACE);
-  connection->undelivered = undelivered;
+  return census->in_place[GW_PLACE_WAITING] + census->in_place[GW_PLACE_ARRIVED] +
+         census->in_place[GW_PLACE_BUSY];
 }
 
 static gboolean
-grace_has_ended (GracewellServer *self, GSocket *socket, gint64 now)
+drain_has_outgoing (GwDrain *self)
 {
-  GwConnection *connection = gw_connection_lookup (self, socket);
+  return gw_connections_count (self->server.connections).in_place[GW_PLACE_OUTGOING] > 0;
+}
 
-  pthread_mutex_lock (&self->lock);
-  update_grace (connection, now);
+static GwSent
+drain_send_batch (GwDrain *self)
+{
+  GwSent sent = gw_outbox_send (self->outbox, self->server.connections);
 
-  gboolean ended = now >= connection->grace_end;
+  if (sent == GW_SENT_FAILURE)
+    {
+      self->hands_over = FALSE;
+      gw_connections_stop_handing_over (self->server.connections);
+    }
 
-  pthread_mutex_unlock (&self->lock);
-  return ended;
+  return sent;
 }
 
 static void
-close_idle (GracewellServer *self, GSocket *socket, gint64 now)
+drain_send_all (GwDrain *self)
 {
-  gboolean open = !g_socket_is_closed (socket);
+  while (drain_has_outgoing (self) && drain_send_batch (self) == GW_SENT_BATCH)
+    continue;
+}
 
-  if (open &&
-      (gracewell_server_will_hand_over (self, socket) || !grace_has_ended (self, socket, now)))
+static gboolean
+drain_wake_for_room (int fd, GIOCondition condition, gpointer data)
+{
+  GwDrain *self = data;
+
+  gw_source_clear (&self->room);
+  gw_source_wake (self->server.pump);
+  return G_SOURCE_REMOVE;
+}
+
+static void
+drain_send_to_successor (GwDrain *self)
+{
+  if (self->room != NULL || !drain_has_outgoing (self))
     return;
 
-  /* A request may have come that the program has had no room for. */
-  if (open && g_socket_get_available_bytes (socket) > 0)
-    gw_connection_wake (self, g_socket_get_fd (socket));
-  else
-    gw_connection_end (self, socket, GRACEWELL_FATE_CLOSED);
+  if (drain_send_batch (self) == GW_SENT_NOTHING_YET)
+    self->room = gw_source_attach (gw_outbox_create_room_source (self->outbox),
+                                   g_source_get_context (self->server.pump),
+                                   G_SOURCE_FUNC (drain_wake_for_room), self);
 }
 
 static void
-end_what_is_due (GracewellServer *self)
+drain_send_to_store (GwDrain *self)
 {
-  g_autoptr (GPtrArray) busy = gw_server_list_sockets (self, GW_BUSY);
-  g_autoptr (GPtrArray) parked = gw_server_list_sockets (self, GW_PARKED);
-  g_autoptr (GPtrArray) lingering = gw_server_list_sockets (self, GW_LINGERING);
+  GwCensus census = gw_connections_count (self->server.connections);
+  gboolean is_last = census_count_in_flight (&census) == 0 && !gw_inbox_is_open (self->inbox);
+
+  if (is_last || gw_inbox_needs_descriptors (self->inbox) ||
+      (self->may_store_early && census.in_place[GW_PLACE_OUTGOING] <= MOST_TO_STORE_EARLY))
+    drain_send_all (self);
+  self->may_store_early = FALSE;
+}
+
+static void
+drain_close_when_graces_end (GwDrain *self, GwPlace place, gboolean may_close)
+{
+  GwConnections *connections = self->server.connections;
+  g_autoptr (GPtrArray) sockets = gw_connections_list (connections, place, G_MAXUINT);
   gint64 now = g_get_monotonic_time ();
 
-  for (guint i = 0; i < busy->len; i++)
-    if (g_socket_is_closed (busy->pdata[i]))
-      gw_connection_end (self, busy->pdata[i], GRACEWELL_FATE_DRAINED);
+  for (guint i = 0; i < sockets->len; i++)
+    {
+      GSocket *socket = sockets->pdata[i];
 
-  for (guint i = 0; i < parked->len; i++)
-    close_idle (self, parked->pdata[i], now);
+      if (!gw_connections_grace_has_ended (connections, socket, now) || !may_close)
+        continue;
 
-  for (guint i = 0; i < lingering->len; i++)
-    if (grace_has_ended (self, lingering->pdata[i], now))
-      gw_connection_end (self, lingering->pdata[i], GRACEWELL_FATE_DRAINED);
+      /* A request that has just come is served first. */
+      if (place == GW_PLACE_LINGERING)
+        gw_connections_end (connections, socket, GRACEWELL_FATE_DRAINED);
+      else if (g_socket_is_closed (socket) || g_socket_get_available_bytes (socket) <= 0)
+        gw_connections_end (connections, socket, GRACEWELL_FATE_CLOSED);
+    }
 }
 
-/* Ends every connection at once: at the drain timeout, or when the lifecycle is gone. */
-void
-gw_drain_cut (GracewellServer *self)
+static gboolean
+drain_is_patient (GwDrain *self)
 {
-  hand_over (self);
-  end_all (self, GW_PARKED, GRACEWELL_FATE_CLOSED);
-  end_all (self, GW_LINGERING, GRACEWELL_FATE_DRAINED);
-  end_all (self, GW_WAITING, GRACEWELL_FATE_CUT);
-  end_all (self, GW_BUSY, GRACEWELL_FATE_CUT);
-}
-
-typedef struct
-{
-  guint in_flight;
-  guint idle;
-  guint handlers;
-} Remaining;
-
-static Remaining
-take_stock (GracewellServer *self)
-{
-  pthread_mutex_lock (&self->lock);
-
-  Remaining left = { self->busy.length + self->waiting.length, g_hash_table_size (self->parked),
-                     self->n_handlers };
-  guint n_drained = self->n_drained;
-
-  self->n_drained = 0;
-  pthread_mutex_unlock (&self->lock);
-
-  if (n_drained > 0)
-    gracewell_lifecycle_count_connections (self->lifecycle, GRACEWELL_FATE_DRAINED, n_drained);
-  return left;
+  return g_get_monotonic_time () < self->patient_until &&
+         !gw_outbox_successor_is_stopping (self->outbox);
 }
 
 static void
-report_progress (GracewellServer *self)
+drain_report_progress (GwDrain *self, const GwCensus *census)
 {
-  Remaining left = take_stock (self);
-  guint count = left.in_flight > 0 ? left.in_flight : left.idle;
+  guint count = census_count_in_flight (census) ?: census->total;
 
   if (count == self->n_reported)
     return;
@@ -213,76 +260,78 @@ report_progress (GracewellServer *self)
   g_autofree char *text = g_strdup_printf ("%u connection%s", count, count == 1 ? "" : "s");
 
   self->n_reported = count;
-  gracewell_work_progress (self->drain, text);
+  gracewell_work_progress (self->work, text);
 }
 
-static gboolean
-tick (gpointer data)
+static void
+drain_sweep (GwDrain *self)
 {
-  GracewellServer *self = data;
+  GwConnections *connections = self->server.connections;
 
-  if (g_cancellable_is_cancelled (gracewell_work_get_cancellable (self->drain)))
-    gw_drain_cut (self);
-  else
-    end_what_is_due (self);
+  gw_connections_end_closed (connections, GW_PLACE_BUSY);
+  gw_connections_end_closed (connections, GW_PLACE_PARKED);
 
-  report_progress (self);
-  gw_drain_step (self);
-  return G_SOURCE_CONTINUE;
+  GwCensus census = gw_connections_count (connections);
+
+  /* While we wait for a slow request anyway, closing the others would only lose their next one. */
+  if (!drain_is_patient (self))
+    drain_close_when_graces_end (self, GW_PLACE_PARKED, census.busy_since_before_drain == 0);
+  drain_close_when_graces_end (self, GW_PLACE_LINGERING, TRUE);
+  drain_report_progress (self, &census);
+  drain_set_timer (self, SWEEP_MSEC + census.total / CONNECTIONS_FOR_MSEC);
 }
 
-/* Finishes the drain if nothing is left. */
-void
-gw_drain_step (GracewellServer *self)
+static void
+drain_cut (GwDrain *self)
 {
-  if (take_stock (self).in_flight > 0)
-    return;
-
-  if (self->handing_over)
-    hand_over (self);
-
-  Remaining left = take_stock (self);
-
-  if (left.in_flight + left.idle + left.handlers > 0)
-    return;
-
-  g_autoptr (GracewellWork) work = g_steal_pointer (&self->drain);
-
-  gw_pump_stop (self);
-  if (self->adapter.drained != NULL)
-    self->adapter.drained (self->adapter.data);
-  gracewell_work_finish (work, NULL);
+  gw_inbox_close (self->inbox);
+  drain_send_all (self);
+  gw_connections_end_all (self->server.connections);
+  drain_set_timer (self, SWEEP_MSEC);
 }
 
-gboolean
-gw_drain_begin (GracewellWork *work, gpointer server, GError **error)
+static void
+drain_report_fates (GwDrain *self)
 {
-  GracewellServer *self = server;
-
-  self->drain = gracewell_work_defer (work);
-  if (self->adapter.threaded)
-    gw_work_set_threaded (work);
-
-  for (guint i = 0; i < self->listeners->len; i++)
-    gw_pump_retire (self, self->listeners->pdata[i]);
-  gw_pump_collect (self);
-
-  Remaining left = take_stock (self);
-  gboolean handing_over =
-      left.in_flight + left.idle > 0 && gw_inheritance_open_queue (self->inheritance) >= 0;
-
-  pthread_mutex_lock (&self->lock);
-  self->draining = TRUE;
-  self->handing_over = handing_over;
-  pthread_mutex_unlock (&self->lock);
-
-  /* A handler that runs a nested loop may see the whole drain through. */
-  self->tick = gw_pump_add_timer (self, TICK_MS, tick);
-  gw_server_emit_draining (self);
-  if (self->drain != NULL)
+  for (GracewellFate fate = GRACEWELL_FATE_DRAINED; fate <= GRACEWELL_FATE_CUT; fate++)
     {
-      hand_over (self);
-      gw_pump_wake (self);
+      guint count = gw_connections_take_fate_count (self->server.connections, fate);
+
+      if (count > 0)
+        gracewell_lifecycle_count_connections (self->lifecycle, fate, count);
     }
-  return TRUE;
+}
+
+/* Does what is due, and returns whether no connection is left. */
+gboolean
+gw_drain_step (GwDrain *self)
+{
+  /* The program may run a nested loop when it is told that a connection is closing. */
+  if (self->is_stepping)
+    return FALSE;
+
+  self->is_stepping = TRUE;
+  if (drain_is_out_of_time (self))
+    drain_cut (self);
+  else if (g_source_is_destroyed (self->timer))
+    drain_sweep (self);
+
+  if (self->hands_over && self->destination == GW_DESTINATION_SUCCESSOR)
+    drain_send_to_successor (self);
+  else if (self->hands_over)
+    drain_send_to_store (self);
+  self->is_stepping = FALSE;
+
+  gboolean is_empty = gw_connections_count (self->server.connections).total == 0;
+
+  drain_report_fates (self);
+  return is_empty && !gw_inbox_is_open (self->inbox);
+}
+
+void
+gw_drain_finish (GwDrain *self)
+{
+  gw_source_clear (&self->timer);
+  gw_source_clear (&self->room);
+  gracewell_work_finish (self->work, NULL);
 }

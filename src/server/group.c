@@ -1,174 +1,191 @@
 /* SPDX-License-Identifier: MIT */
 
-/* The servers of one lifecycle. They share what the manager passed, and open together at READY. */
+/* The servers of one lifecycle. They share the queues to and from other instances, and open
+ * together at READY. */
 
-#include "lifecycle/lifecycle-private.h"
-#include "server/server-private.h"
+#include "server/group.h"
+
+#include "lifecycle/lifecycle-internal.h"
+#include "manager/descriptors.h"
+#include "manager/store.h"
+#include "server/inheritance.h"
+#include "server/source.h"
 
 #include <unistd.h>
 
-/* Owned by the lifecycle, and used on its context. */
-typedef struct
+struct _GwGroup
 {
   GracewellLifecycle *lifecycle;
-  GwInheritance *inheritance; /* (owned) */
-  GPtrArray *servers;         /* (owned) */
-  GSource *opener;            /* (owned) (nullable) */
-  gboolean open;
+  GArray *members;  /* (owned) (element-type GwMember) */
+  GwInbox *inbox;   /* (owned) */
+  GwOutbox *outbox; /* (owned) */
+  GSource *opener;  /* (owned) (nullable) */
+  gboolean is_opening;
+  gboolean is_open;
   pid_t pid;
-} Group;
+};
 
 static G_DEFINE_QUARK (gracewell_server_group, group)
 
-static const GwListener *
-find_listener (GracewellServer *self, const GwHandoverItem *item)
+static const GwMember *
+group_get_member (GwGroup *self, guint index)
 {
-  for (guint i = 0; i < self->listeners->len; i++)
-    {
-      const GwListener *listener = self->listeners->pdata[i];
-
-      if (g_str_equal (listener->name, item->listener_name) &&
-          g_str_equal (listener->address, item->listener_address))
-        return listener;
-    }
-
-  return NULL;
+  return &g_array_index (self->members, GwMember, index);
 }
 
 /* A connection gets in only where a new one from the same client would. */
 static gboolean
-resume_connection (const GwHandoverItem *item, gpointer data)
+group_admit (const GwHandoverItem *item, gpointer data)
 {
-  Group *group = data;
+  GwGroup *self = data;
 
-  for (guint i = 0; i < group->servers->len; i++)
+  for (guint i = 0; i < self->members->len; i++)
     {
-      GracewellServer *server = group->servers->pdata[i];
-      const GwListener *listener = find_listener (server, item);
-      g_autoptr (GSocket) socket = listener ? g_socket_new_from_fd (item->fd, NULL) : NULL;
+      const GwMember *member = group_get_member (self, i);
+      GwListener *listener =
+          gw_acceptor_find (member->acceptor, item->listener_name, item->listener_address);
+
+      if (listener == NULL)
+        continue;
+
+      g_autoptr (GSocket) socket = g_socket_new_from_fd (item->fd, NULL);
 
       if (socket != NULL)
-        {
-          gw_connection_admit (server, socket, listener, item->state);
-          return TRUE;
-        }
+        gw_connections_admit (member->connections, socket, listener, item->state);
+      return socket != NULL;
     }
 
   return FALSE;
 }
 
 static void
-open_server (GracewellServer *self)
+group_wake (gpointer data)
 {
-  for (guint i = 0; i < self->listeners->len; i++)
-    gw_inheritance_store_again (self->inheritance, self->listeners->pdata[i]);
+  GwGroup *self = data;
 
-  gracewell_server_accept_early (self);
-  gw_pump_wake (self);
-}
-
-/* The phase does not tell: a stop may follow READY before the context hears of either. */
-static gboolean
-was_ready (GracewellLifecycle *lifecycle)
-{
-  const GwMachine *machine = gw_core_lock (lifecycle->core);
-  gboolean ready = machine->was_ready && !machine->draining;
-
-  gw_core_unlock (lifecycle->core);
-  return ready;
+  for (guint i = 0; i < self->members->len; i++)
+    gw_source_wake (group_get_member (self, i)->pump);
 }
 
 static void
-resume_connections (Group *group)
+group_store_listeners_again (GwGroup *self)
 {
-  guint n_closed = gw_inheritance_settle (group->inheritance, resume_connection, group);
-
-  if (n_closed > 0)
+  for (guint i = 0; i < self->members->len; i++)
     {
-      g_message ("Closed %u connections of the last instance: their listener is gone, their format "
-                 "is unknown, or they are past LimitNOFILE=",
-                 n_closed);
-      gracewell_lifecycle_count_connections (group->lifecycle, GRACEWELL_FATE_CLOSED, n_closed);
+      g_autoptr (GPtrArray) listeners = gw_acceptor_list (group_get_member (self, i)->acceptor);
+
+      for (guint j = 0; j < listeners->len; j++)
+        gw_inheritance_store_again (listeners->pdata[j]);
     }
 }
 
-static gboolean
-open_if_ready (gpointer data)
+/* Takes what earlier instances left, and gives their places in the store to what we will leave. */
+static void
+group_take_over (GwGroup *self)
 {
-  Group *group = data;
+  gboolean has_predecessor = gracewell_lifecycle_has_predecessor (self->lifecycle);
+  gboolean makes_room = gw_descriptors_contain (GW_HANDOVER_NAME);
 
-  if (group->open || !was_ready (group->lifecycle))
-    return G_SOURCE_REMOVE;
-
-  group->open = TRUE;
-  for (guint i = 0; i < group->servers->len; i++)
-    gw_server_emit_ready (group->servers->pdata[i]);
-  resume_connections (group);
-  for (guint i = 0; i < group->servers->len; i++)
-    open_server (group->servers->pdata[i]);
-  return G_SOURCE_REMOVE;
+  makes_room |= gw_inheritance_drop_unclaimed (has_predecessor);
+  gw_inbox_open (self->inbox);
+  gw_store_replace_queues ();
+  if (makes_room)
+    group_store_listeners_again (self);
 }
 
-static void
-leave_group (gpointer data)
+/* The phase does not tell: a stop may follow READY before the context hears of either. */
+void
+gw_group_open_if_ready (GwGroup *self)
 {
-  g_autoptr (GracewellServer) self = data;
+  if (self->is_opening || !gw_lifecycle_was_ready (self->lifecycle))
+    return;
 
-  gw_pump_stop (self);
-  g_clear_pointer (&self->drain, gracewell_work_unref);
-  gw_drain_cut (self);
-  for (guint i = 0; i < self->listeners->len; i++)
-    gw_listener_close (self->listeners->pdata[i]);
+  self->is_opening = TRUE;
+  for (guint i = 0; i < self->members->len; i++)
+    group_get_member (self, i)->ready (group_get_member (self, i)->data);
+  if (!gracewell_lifecycle_get_embedded (self->lifecycle))
+    group_take_over (self);
+  self->is_open = TRUE;
+  group_wake (self);
+}
 
-  self->lifecycle = NULL;
-  self->inheritance = NULL;
+static gboolean
+group_open_from_loop (gpointer data)
+{
+  gw_group_open_if_ready (data);
+  return G_SOURCE_REMOVE;
 }
 
 static void
 group_free (gpointer data)
 {
-  Group *group = data;
+  GwGroup *self = data;
 
   /* In a forked child, the connections and files are the parent's. */
-  if (group->pid != getpid ())
+  if (self->pid != getpid ())
     return;
 
-  gw_pump_clear_timer (&group->opener);
-  g_ptr_array_unref (group->servers);
-  gw_inheritance_free (group->inheritance);
-  g_free (group);
+  for (guint i = 0; i < self->members->len; i++)
+    group_get_member (self, i)->lifecycle_gone (group_get_member (self, i)->data);
+
+  gw_source_clear (&self->opener);
+  gw_inbox_free (self->inbox);
+  gw_outbox_free (self->outbox);
+  g_array_unref (self->members);
+  g_free (self);
 }
 
-static Group *
-get_group (GracewellLifecycle *lifecycle)
+static GwGroup *
+group_new (GracewellLifecycle *lifecycle)
 {
-  Group *group = g_object_get_qdata (G_OBJECT (lifecycle), group_quark ());
+  GMainContext *context = gracewell_lifecycle_get_context (lifecycle);
+  GwGroup *self = g_new0 (GwGroup, 1);
 
-  if (group != NULL)
-    return group;
-
-  group = g_new0 (Group, 1);
-  group->lifecycle = lifecycle;
-  group->pid = getpid ();
-  group->inheritance = gw_inheritance_new (!gracewell_lifecycle_get_embedded (lifecycle));
-  group->servers = g_ptr_array_new_with_free_func (leave_group);
-  g_object_set_qdata_full (G_OBJECT (lifecycle), group_quark (), group, group_free);
-  g_signal_connect_swapped (lifecycle, "notify::phase", G_CALLBACK (open_if_ready), group);
+  self->lifecycle = lifecycle;
+  self->pid = getpid ();
+  self->members = g_array_new (FALSE, FALSE, sizeof (GwMember));
+  self->inbox = gw_inbox_new (lifecycle, group_admit, group_wake, self);
+  self->outbox = gw_outbox_new (lifecycle);
+  if (!gracewell_lifecycle_get_embedded (lifecycle))
+    gw_descriptors_set_close_on_exec ();
+  gw_lifecycle_declare (lifecycle, GW_TRAIT_SERVER);
+  g_signal_connect_swapped (lifecycle, "notify::phase", G_CALLBACK (gw_group_open_if_ready), self);
 
   /* A program that is past READY has until it returns to the loop to ask for its listeners. */
-  group->opener = g_timeout_source_new (0);
-  g_source_set_callback (group->opener, open_if_ready, group, NULL);
-  g_source_attach (group->opener, gracewell_lifecycle_get_context (lifecycle));
-  return group;
+  self->opener = gw_source_attach (g_timeout_source_new (0), context, group_open_from_loop, self);
+  g_main_context_wakeup (context);
+  return self;
 }
 
-void
-gw_group_join (GracewellLifecycle *lifecycle, GracewellServer *server)
+GwGroup *
+gw_group_join (GracewellLifecycle *lifecycle, const GwMember *member)
 {
-  Group *group = get_group (lifecycle);
+  GwGroup *self = g_object_get_qdata (G_OBJECT (lifecycle), group_quark ());
 
-  server->lifecycle = lifecycle;
-  server->inheritance = group->inheritance;
-  server->accepting = group->open;
-  g_ptr_array_add (group->servers, g_object_ref (server));
+  if (self == NULL)
+    {
+      self = group_new (lifecycle);
+      g_object_set_qdata_full (G_OBJECT (lifecycle), group_quark (), self, group_free);
+    }
+
+  g_array_append_vals (self->members, member, 1);
+  return self;
+}
+
+gboolean
+gw_group_is_open (GwGroup *self)
+{
+  return self->is_open;
+}
+
+GwInbox *
+gw_group_get_inbox (GwGroup *self)
+{
+  return self->inbox;
+}
+
+GwOutbox *
+gw_group_get_outbox (GwGroup *self)
+{
+  return self->outbox;
 }

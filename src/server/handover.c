@@ -5,17 +5,20 @@
  * Storing descriptors one by one takes the manager quadratic time, so they wait as messages in a
  * socket pair, and only its reading end is stored. What is known of each connection travels in a
  * memfd, the manifest, because a socket's buffer is small and nobody reads it until we are gone.
+ * An upgrade uses the same kind of queue, which the successor reads while it is written.
  *
- * The reader may be any later release: docs/restarts.md fixes the format.
+ * The reader may be any later release: docs/hand-over-format.md fixes the format.
  */
 
 #include "server/handover.h"
 
-#include <fcntl.h>
+#include "manager/descriptors.h"
+
+#include <errno.h>
 #include <gio/gunixoutputstream.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
@@ -29,21 +32,6 @@ typedef union
   struct cmsghdr header;
   char space[CMSG_SPACE (MAX_FDS * sizeof (int))];
 } Control;
-
-gboolean
-gw_handover_open (int *reader, int *writer)
-{
-  int ends[2];
-  int most = G_MAXINT;
-
-  if (socketpair (AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-    return FALSE;
-
-  *reader = ends[0];
-  *writer = ends[1];
-  setsockopt (*writer, SOL_SOCKET, SO_SNDBUF, &most, sizeof most);
-  return TRUE;
-}
 
 static GVariant *
 build_manifest (const GwHandoverItem *items, guint n_items)
@@ -64,7 +52,8 @@ build_manifest (const GwHandoverItem *items, guint n_items)
   return g_variant_ref_sink (g_variant_builder_end (&builder));
 }
 
-static gboolean
+/* Returns 0, or an errno. */
+static int
 send_message (int writer, const int *fds, guint n_fds)
 {
   char version[] = VERSION;
@@ -81,56 +70,118 @@ send_message (int writer, const int *fds, guint n_fds)
   control.header.cmsg_type = SCM_RIGHTS;
   control.header.cmsg_len = CMSG_LEN (n_fds * sizeof (int));
   memcpy (CMSG_DATA (&control.header), fds, n_fds * sizeof (int));
-  return sendmsg (writer, &message, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
+  return sendmsg (writer, &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? errno : 0;
 }
 
-/* Queues up to GW_HANDOVER_BATCH connections, all or none. The descriptors stay the caller's. */
-gboolean
+/* The kernel adds up the descriptors that all of a user's processes have in flight, and compares
+ * that with the sender's soft limit. So other services can use up ours. */
+static int
+send_message_at_hard_limit (int writer, const int *fds, guint n_fds)
+{
+  struct rlimit usual;
+
+  getrlimit (RLIMIT_NOFILE, &usual);
+  setrlimit (RLIMIT_NOFILE, &(struct rlimit){ usual.rlim_max, usual.rlim_max });
+
+  int code = send_message (writer, fds, n_fds);
+
+  setrlimit (RLIMIT_NOFILE, &usual);
+  return code;
+}
+
+/* A memfd counts as a file, and a write past the limit would kill us with SIGXFSZ. */
+static gboolean
+exceeds_file_size_limit (gsize size)
+{
+  struct rlimit limit;
+
+  return getrlimit (RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur;
+}
+
+/* Queues up to GW_HANDOVER_BATCH connections, all or none. The descriptors stay the caller's.
+ * Returns 0, or an errno: EFBIG if their states together are more than LimitFSIZE=. */
+int
 gw_handover_send (int writer, const GwHandoverItem *items, guint n_items)
 {
+  g_assert (n_items <= GW_HANDOVER_BATCH);
+
+  g_autoptr (GVariant) manifest = build_manifest (items, n_items);
+
+  if (exceeds_file_size_limit (g_variant_get_size (manifest)))
+    return EFBIG;
+
   int fds[MAX_FDS] = { memfd_create (GW_HANDOVER_NAME, MFD_CLOEXEC) };
 
-  g_assert (n_items <= GW_HANDOVER_BATCH);
   if (fds[0] < 0)
-    return FALSE;
+    return errno;
 
   g_autoptr (GOutputStream) file = g_unix_output_stream_new (fds[0], TRUE);
-  g_autoptr (GVariant) manifest = build_manifest (items, n_items);
+
+  if (!g_output_stream_write_all (file, g_variant_get_data (manifest),
+                                  g_variant_get_size (manifest), NULL, NULL, NULL))
+    return ENOMEM;
 
   for (guint i = 0; i < n_items; i++)
     fds[i + 1] = items[i].fd;
 
-  return g_output_stream_write_all (file, g_variant_get_data (manifest),
-                                    g_variant_get_size (manifest), NULL, NULL, NULL) &&
-         send_message (writer, fds, n_items + 1);
+  int code = send_message (writer, fds, n_items + 1);
+
+  if (code == ETOOMANYREFS)
+    code = send_message_at_hard_limit (writer, fds, n_items + 1);
+  return code;
 }
 
-/* Takes the next message, and returns how many descriptors came with it, or -1 at the end. */
-static int
-receive_message (int reader, int fds[MAX_FDS], gboolean *understood)
+typedef struct
+{
+  int fds[MAX_FDS];
+  gsize n_fds;
+  gboolean is_understood;
+  gboolean is_whole; /* The kernel closes the descriptors that are past our limit of open files. */
+} Message;
+
+static GwReceived
+receive_message (int reader, int flags, Message *message)
 {
   char version[16];
   struct iovec body = { version, sizeof version };
   Control control;
-  struct msghdr message = {
+  struct msghdr header = {
     .msg_iov = &body,
     .msg_iovlen = 1,
     .msg_control = &control,
     .msg_controllen = sizeof control,
   };
-  gssize length = recvmsg (reader, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+  gssize length = recvmsg (reader, &header, flags | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
 
+  if (length < 0 && errno == EAGAIN)
+    return GW_RECEIVED_NOTHING;
   if (length <= 0)
-    return -1;
+    return GW_RECEIVED_END;
 
-  *understood = length == strlen (VERSION) && memcmp (version, VERSION, length) == 0;
-  if (CMSG_FIRSTHDR (&message) == NULL || control.header.cmsg_type != SCM_RIGHTS)
-    return 0;
+  gsize size = 0;
 
-  gsize size = MIN (control.header.cmsg_len - CMSG_LEN (0), MAX_FDS * sizeof (int));
+  if (CMSG_FIRSTHDR (&header) != NULL && control.header.cmsg_type == SCM_RIGHTS)
+    size = MIN (control.header.cmsg_len - CMSG_LEN (0), sizeof message->fds);
 
-  memcpy (fds, CMSG_DATA (&control.header), size);
-  return size / sizeof (int);
+  memcpy (message->fds, CMSG_DATA (&control.header), size);
+  message->n_fds = size / sizeof (int);
+  message->is_understood = length == strlen (VERSION) && memcmp (version, VERSION, length) == 0;
+  message->is_whole = !(header.msg_flags & MSG_CTRUNC);
+  return GW_RECEIVED_MESSAGE;
+}
+
+/* Tells whether we have enough free descriptors for the next message, and leaves it in the queue. */
+gboolean
+gw_handover_next_fits (int reader)
+{
+  Message message;
+
+  if (receive_message (reader, MSG_PEEK, &message) != GW_RECEIVED_MESSAGE)
+    return TRUE;
+
+  for (gsize i = 0; i < message.n_fds; i++)
+    close (message.fds[i]);
+  return message.is_whole;
 }
 
 static GVariant *
@@ -147,7 +198,7 @@ read_manifest (int fd)
 }
 
 static gboolean
-offer (GVariant *manifest, gsize index, int fd, GwHandoverFunc func, gpointer user_data)
+offer_connection (GVariant *manifest, gsize index, int fd, GwHandoverFunc func, gpointer user_data)
 {
   GwHandoverItem item = { .fd = fd };
   g_autoptr (GVariant) state = NULL;
@@ -164,55 +215,44 @@ offer (GVariant *manifest, gsize index, int fd, GwHandoverFunc func, gpointer us
 
 /* Offers the connections of one message, closes the rest, and returns how many were not taken. */
 static guint
-unpack (const int *fds, gsize n_fds, gboolean understood, GwHandoverFunc func, gpointer user_data)
+unpack_message (const Message *message, GwHandoverFunc func, gpointer user_data)
 {
-  g_autoptr (GVariant) manifest = understood && n_fds > 0 ? read_manifest (fds[0]) : NULL;
-  gsize n_listed = manifest ? MIN (g_variant_n_children (manifest), GW_HANDOVER_BATCH) : 0;
-  /* The kernel has closed those that were past our limit of open files. */
-  guint n_closed = n_listed >= n_fds && n_fds > 0 ? n_listed - (n_fds - 1) : 0;
+  g_autoptr (GVariant) manifest = NULL;
+  gsize n_listed = 0;
+  guint n_closed = 0;
 
-  for (gsize i = 0; i < n_fds; i++)
+  if (message->is_understood && message->n_fds > 0)
+    manifest = read_manifest (message->fds[0]);
+  if (manifest != NULL)
+    n_listed = MIN (g_variant_n_children (manifest), GW_HANDOVER_BATCH);
+  if (manifest != NULL && n_listed >= message->n_fds)
+    n_closed = n_listed - (message->n_fds - 1);
+
+  for (gsize i = 0; i < message->n_fds; i++)
     {
-      gboolean connection = sd_is_socket (fds[i], AF_UNSPEC, SOCK_STREAM, FALSE) > 0;
+      int fd = message->fds[i];
+      gboolean is_connection = sd_is_socket (fd, AF_UNSPEC, SOCK_STREAM, FALSE) > 0;
 
-      if (connection && i > 0 && i <= n_listed && offer (manifest, i - 1, fds[i], func, user_data))
+      if (is_connection && i > 0 && i <= n_listed &&
+          offer_connection (manifest, i - 1, fd, func, user_data))
         continue;
 
-      close (fds[i]);
-      n_closed += connection;
+      close (fd);
+      n_closed += is_connection;
     }
 
   return n_closed;
 }
 
-/* In a process with threads, each doubling of the descriptor table sleeps for some 15 ms. */
-static void
-grow_descriptor_table (int reader)
+/* Offers @func the connections of the next message, and adds to @n_closed those that were lost or
+ * not taken. */
+GwReceived
+gw_handover_receive (int reader, GwHandoverFunc func, gpointer user_data, guint *n_closed)
 {
-  int n_messages = 0; /* Each has one byte. */
+  Message message;
+  GwReceived received = receive_message (reader, 0, &message);
 
-  if (ioctl (reader, FIONREAD, &n_messages) < 0 || n_messages < 2)
-    return;
-
-  int highest = MIN ((gint64) n_messages * MAX_FDS, sysconf (_SC_OPEN_MAX) - 1);
-  int fd = fcntl (reader, F_DUPFD_CLOEXEC, highest);
-
-  if (fd >= 0)
-    close (fd);
-}
-
-/* Empties a queue into @func, and returns how many connections had to be closed. */
-guint
-gw_handover_receive (int reader, GwHandoverFunc func, gpointer user_data)
-{
-  int fds[MAX_FDS];
-  gboolean understood;
-  guint n_closed = 0;
-  int n_fds;
-
-  grow_descriptor_table (reader);
-  while ((n_fds = receive_message (reader, fds, &understood)) >= 0)
-    n_closed += unpack (fds, n_fds, understood, func, user_data);
-
-  return n_closed;
+  if (received == GW_RECEIVED_MESSAGE)
+    *n_closed += unpack_message (&message, func, user_data);
+  return received;
 }

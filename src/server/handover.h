@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "manager/descriptors.h"
+#include <glib.h>
 
 /* The kernel passes 253 descriptors in a message, and one is the manifest. */
 #define GW_HANDOVER_BATCH 252
@@ -19,6 +19,14 @@ typedef struct
 /* Returns whether it took ownership of the descriptor. */
 typedef gboolean (*GwHandoverFunc) (const GwHandoverItem *item, gpointer user_data);
 
-gboolean gw_handover_open (int *reader, int *writer);
-gboolean gw_handover_send (int writer, const GwHandoverItem *items, guint n_items);
-guint gw_handover_receive (int reader, GwHandoverFunc func, gpointer user_data);
+typedef enum
+{
+  GW_RECEIVED_MESSAGE,
+  GW_RECEIVED_NOTHING, /* but more may come */
+  GW_RECEIVED_END,
+} GwReceived;
+
+int gw_handover_send (int writer, const GwHandoverItem *items, guint n_items);
+gboolean gw_handover_next_fits (int reader);
+GwReceived
+gw_handover_receive (int reader, GwHandoverFunc func, gpointer user_data, guint *n_closed);

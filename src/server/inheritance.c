@@ -1,106 +1,57 @@
 /* SPDX-License-Identifier: MIT */
 
-/* What the manager passed to this instance, and what we leave with it for the next.
+/* Where a listener comes from: a socket unit, an earlier instance, or a new bind().
  *
- * Three kinds of descriptor arrive together, told apart by name: a socket unit's listeners, those
- * that an earlier instance stored, and queues of connections. Nothing that still works is taken out
- * of the store before READY, unless it is in the way, so a start that fails leaves all of it to the
- * next. Descriptors that the program stored for itself are never touched.
+ * Nothing that still works is taken out of the store before READY, unless it is in the way, so a
+ * start that fails leaves all of it to the next. A successor does not even do that, since its
+ * predecessor is still serving. Descriptors that the program stored for itself are never touched.
  *
  * Used on the lifecycle's context.
  */
 
 #include "server/inheritance.h"
 
+#include "base/text.h"
 #include "gracewell-types.h"
+#include "manager/descriptors.h"
+#include "manager/notify.h"
+#include "manager/store.h"
 #include "server/address.h"
-#include "server/store.h"
 
-#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#define STORED_PREFIX "gracewell-listener-"
-
-typedef struct
+static gboolean
+descriptor_has_type (const GwDescriptor *descriptor, GSocketType type)
 {
-  char *name; /* (owned) */
-  int fd;     /* -1 once claimed or dropped */
-  ino_t inode;
-} Passed;
-
-struct _GwInheritance
-{
-  gboolean managed;
-  gboolean made_room;
-  Passed *passed; /* (owned); the last has no name */
-  int queue;      /* The writing end of our own queue, or -1 */
-};
-
-static ino_t
-get_inode (int fd)
-{
-  struct stat status;
-
-  return fstat (fd, &status) == 0 ? status.st_ino : 0;
-}
-
-/* Without @managed, nothing is inherited or stored. */
-GwInheritance *
-gw_inheritance_new (gboolean managed)
-{
-  GwInheritance *self = g_new0 (GwInheritance, 1);
-  g_autofree char **names = NULL;
-  int n_passed = managed ? sd_listen_fds_with_names (FALSE, &names) : 0;
-
-  self->managed = managed;
-  self->queue = -1;
-  self->passed = g_new0 (Passed, MAX (n_passed, 0) + 1);
-  for (int i = 0, fd = SD_LISTEN_FDS_START; i < n_passed; i++, fd++)
-    self->passed[i] = (Passed){ names[i], fd, get_inode (fd) };
-  return self;
-}
-
-void
-gw_inheritance_free (GwInheritance *self)
-{
-  for (Passed *entry = self->passed; entry->name != NULL; entry++)
-    g_free (entry->name);
-  if (self->queue >= 0)
-    close (self->queue);
-  g_free (self->passed);
-  g_free (self);
+  if (type == G_SOCKET_TYPE_DATAGRAM)
+    return sd_is_socket (descriptor->fd, AF_UNSPEC, SOCK_DGRAM, -1) > 0;
+  return sd_is_socket (descriptor->fd, AF_UNSPEC, SOCK_STREAM, TRUE) > 0;
 }
 
 static gboolean
-is_listener (const Passed *entry)
+descriptor_is_stored_listener (const GwDescriptor *descriptor)
 {
-  return entry->fd >= 0 && sd_is_socket (entry->fd, AF_UNSPEC, SOCK_STREAM, TRUE) > 0;
-}
-
-static gboolean
-is_stored (const Passed *entry)
-{
-  return entry->fd >= 0 && g_str_has_prefix (entry->name, STORED_PREFIX);
+  return g_str_has_prefix (descriptor->name, GW_LISTENER_PREFIX);
 }
 
 static GSocketAddress *
-get_address (const Passed *entry)
+get_local_address (int fd)
 {
   struct sockaddr_storage native;
   socklen_t length = sizeof native;
 
-  if (getsockname (entry->fd, (struct sockaddr *) &native, &length) < 0)
+  if (getsockname (fd, (struct sockaddr *) &native, &length) < 0)
     return NULL;
   return g_socket_address_new_from_native (&native, length);
 }
 
 static gboolean
-is_at (const Passed *entry, GSocketAddress *address)
+descriptor_is_at (const GwDescriptor *descriptor, GSocketAddress *address)
 {
-  g_autoptr (GSocketAddress) bound = get_address (entry);
+  g_autoptr (GSocketAddress) bound = get_local_address (descriptor->fd);
   g_autofree char *found = gw_address_to_string (bound);
   g_autofree char *wanted = gw_address_to_string (address);
 
@@ -108,11 +59,15 @@ is_at (const Passed *entry, GSocketAddress *address)
 }
 
 static GwListener *
-claim (Passed *entry, const char *name)
+descriptor_claim (const GwDescriptor *descriptor, const char *name, GwOrigin origin)
 {
-  g_autoptr (GSocket) socket = g_socket_new_from_fd (g_steal_fd (&entry->fd), NULL);
+  g_autoptr (GSocket) socket = g_socket_new_from_fd (descriptor->fd, NULL);
+  GwListener *listener = gw_listener_new (socket, name, origin);
 
-  return gw_listener_new (socket, name, TRUE);
+  g_free (gw_descriptors_claim (descriptor->fd));
+  if (origin == GW_ORIGIN_EARLIER)
+    listener->store_name = g_strdup (descriptor->name);
+  return listener;
 }
 
 /* Says which file is at @address now, if it is a path. An inode's number is not reused while a
@@ -129,218 +84,317 @@ identify_file (GSocketAddress *address)
                           (unsigned long long) status.st_ino);
 }
 
-/* The name in the store for what the program asked for. With port 0 the address says too little,
- * and only then does the listener's own name count. */
-static char *
-make_store_name (const char *name, GSocketAddress *address)
+static gboolean
+is_any_port (GSocketAddress *address)
 {
-  gboolean any_port = G_IS_INET_SOCKET_ADDRESS (address) && gw_address_get_port (address) == 0;
-  g_autofree char *text = gw_address_to_string (address);
-  g_autofree char *key = g_strconcat (text, any_port ? name : "", NULL);
-  g_autofree char *hash = g_compute_checksum_for_string (G_CHECKSUM_SHA256, key, -1);
-  g_autofree char *file = identify_file (address);
+  return G_IS_INET_SOCKET_ADDRESS (address) && gw_address_get_port (address) == 0;
+}
 
-  return g_strdup_printf (STORED_PREFIX "%.16s%s", hash, file);
+/* With port 0 the address says too little. Only then do the listener's own name count, and the
+ * number of earlier requests that were the same. */
+static char *
+make_store_name (const GwListenRequest *request, guint n_earlier)
+{
+  g_autoptr (GString) key = g_string_new (NULL);
+  g_autofree char *text = gw_address_to_string (request->address);
+  g_autofree char *file = identify_file (request->address);
+
+  if (request->type == G_SOCKET_TYPE_DATAGRAM)
+    g_string_append (key, "datagram ");
+  if (n_earlier > 0)
+    g_string_append_printf (key, "%u ", n_earlier);
+  g_string_append (key, text);
+  if (is_any_port (request->address))
+    g_string_append (key, request->name);
+
+  g_autofree char *hash = g_compute_checksum_for_string (G_CHECKSUM_SHA256, key->str, -1);
+
+  return g_strdup_printf (GW_LISTENER_PREFIX "%.16s%s", hash, file);
 }
 
 /* Takes a listener out of the store for good, with its file if that is still its own. */
 static void
-drop (Passed *entry)
+remove_from_store (const char *store_name, GSocketAddress *address)
 {
-  g_autoptr (GSocketAddress) address = get_address (entry);
   g_autofree char *file = identify_file (address);
   const char *path = gw_address_get_path (address);
 
-  gw_store_remove (entry->name);
-  if (path != NULL && g_str_has_suffix (entry->name, file))
+  gw_store_remove (store_name);
+  if (path != NULL && g_str_has_suffix (store_name, file))
     unlink (path);
+}
 
-  /* The manager closes its copy in its own time, and the port may be wanted now. */
-  shutdown (entry->fd, SHUT_RDWR);
-  close (g_steal_fd (&entry->fd));
+/* The manager closes its copy in its own time, and the port may be wanted now. */
+static void
+release_port (int fd)
+{
+  shutdown (fd, SHUT_RDWR);
+  setsockopt (fd, SOL_SOCKET, SO_REUSEADDR, &(int){ TRUE }, sizeof (int));
 }
 
 static void
-drop_rivals (GwInheritance *self, GSocketAddress *address)
+descriptor_drop (const GwDescriptor *descriptor, gboolean is_in_use)
 {
-  guint16 port = gw_address_get_port (address);
+  g_autoptr (GSocketAddress) address = get_local_address (descriptor->fd);
 
-  for (Passed *entry = self->passed; entry->name != NULL; entry++)
+  remove_from_store (descriptor->name, address);
+  if (!is_in_use)
+    release_port (descriptor->fd);
+  close (descriptor->fd);
+}
+
+/* Returns a stored listener that has the port of @request at another address, or NULL. */
+static const GwDescriptor *
+find_rival (const GwListenRequest *request, GPtrArray *unclaimed)
+{
+  guint16 port = gw_address_get_port (request->address);
+
+  for (guint i = 0; port != 0 && i < unclaimed->len; i++)
     {
-      g_autoptr (GSocketAddress) bound = is_stored (entry) ? get_address (entry) : NULL;
+      const GwDescriptor *descriptor = unclaimed->pdata[i];
+      g_autoptr (GSocketAddress) bound = get_local_address (descriptor->fd);
 
-      if (bound != NULL && port != 0 && gw_address_get_port (bound) == port)
-        drop (entry);
+      if (descriptor_is_stored_listener (descriptor) &&
+          descriptor_has_type (descriptor, request->type) && gw_address_get_port (bound) == port)
+        return descriptor;
     }
+
+  return NULL;
 }
 
-static void
-store (GwListener *listener)
+static GSocket *
+bind_despite_rivals (const GwListenRequest *request, GPtrArray *unclaimed, GError **error)
 {
-  if (listener->store_name == NULL ||
-      !gw_store_put (listener->store_name, g_socket_get_fd (listener->socket)))
-    return;
+  g_autoptr (GError) cause = NULL;
+  gboolean reuse = request->type == G_SOCKET_TYPE_STREAM;
+  GSocket *socket = gw_listener_bind (request->address, request->type, reuse, &cause);
+  const GwDescriptor *rival = NULL;
 
-  listener->outlives = TRUE;
-  g_clear_pointer (&listener->store_name, g_free);
-}
+  if (socket != NULL)
+    return socket;
 
-/* After settling: stores a listener for which there was no room, if there may be now. */
-void
-gw_inheritance_store_again (GwInheritance *self, GwListener *listener)
-{
-  if (self->made_room)
-    store (listener);
+  if (g_error_matches (cause, G_IO_ERROR, G_IO_ERROR_ADDRESS_IN_USE))
+    rival = find_rival (request, unclaimed);
+
+  if (rival == NULL)
+    g_propagate_error (error, g_steal_pointer (&cause));
+  else if (gw_manager_get_role () == GW_ROLE_SUCCESSOR)
+    g_set_error (error, cause->domain, cause->code,
+                 "%s: the running instance has this port at another address, and that change takes "
+                 "a restart",
+                 cause->message);
+  else
+    {
+      for (; rival != NULL; rival = find_rival (request, unclaimed))
+        descriptor_drop (rival, FALSE);
+      return gw_listener_bind (request->address, request->type, TRUE, error);
+    }
+
+  return NULL;
 }
 
 static GwListener *
-bind_and_store (GwInheritance *self, const char *name, GSocketAddress *address, GError **error)
+bind_and_store (const GwListenRequest *request,
+                guint n_earlier,
+                GPtrArray *unclaimed,
+                GError **error)
 {
-  g_autoptr (GError) first = NULL;
-  GwListener *listener = gw_listener_bind (name, address, &first);
+  g_autoptr (GSocket) socket = bind_despite_rivals (request, unclaimed, error);
 
-  if (listener == NULL)
-    {
-      if (g_error_matches (first, G_IO_ERROR, G_IO_ERROR_ADDRESS_IN_USE))
-        drop_rivals (self, address);
-      listener = gw_listener_bind (name, address, error);
-    }
+  if (socket == NULL)
+    return NULL;
+  if (request->is_embedded)
+    return gw_listener_new (socket, request->name, GW_ORIGIN_PROGRAM);
 
-  if (listener != NULL && self->managed)
-    {
-      listener->store_name = make_store_name (name, address);
-      store (listener);
-    }
+  GwListener *listener = gw_listener_new (socket, request->name, GW_ORIGIN_LIBRARY);
 
+  listener->store_name = make_store_name (request, n_earlier);
+  gw_descriptors_add (listener->store_name, g_socket_get_fd (socket));
+  gw_store_put (listener->store_name, g_socket_get_fd (socket));
   return listener;
+}
+
+static GwListener *
+claim_stored_or_bind (const GwListenRequest *request, GPtrArray *unclaimed, GError **error)
+{
+  for (guint n_earlier = 0;; n_earlier++)
+    {
+      g_autofree char *store_name = make_store_name (request, n_earlier);
+
+      for (guint i = 0; i < unclaimed->len; i++)
+        {
+          const GwDescriptor *descriptor = unclaimed->pdata[i];
+
+          if (g_str_equal (descriptor->name, store_name) &&
+              descriptor_has_type (descriptor, request->type))
+            return descriptor_claim (descriptor, request->name, GW_ORIGIN_EARLIER);
+        }
+
+      if (!is_any_port (request->address) || !gw_descriptors_contain (store_name))
+        return bind_and_store (request, n_earlier, unclaimed, error);
+    }
+}
+
+typedef gboolean (*MatchFunc) (const GwDescriptor *descriptor, const GwListenRequest *request);
+
+static gboolean
+matches_name (const GwDescriptor *descriptor, const GwListenRequest *request)
+{
+  return g_str_equal (descriptor->name, request->name);
+}
+
+static gboolean
+matches_name_and_type (const GwDescriptor *descriptor, const GwListenRequest *request)
+{
+  return matches_name (descriptor, request) && descriptor_has_type (descriptor, request->type);
+}
+
+static gboolean
+matches_name_as_datagram (const GwDescriptor *descriptor, const GwListenRequest *request)
+{
+  return request->allows_datagrams && matches_name (descriptor, request) &&
+         descriptor_has_type (descriptor, G_SOCKET_TYPE_DATAGRAM);
 }
 
 /* Whether a socket unit's listener that has some other name is the one that is asked for. */
 static gboolean
-stands_in (const Passed *entry, GSocketAddress *address)
+matches_address (const GwDescriptor *descriptor, const GwListenRequest *request)
 {
-  if (!is_listener (entry) || is_stored (entry))
+  if (!descriptor_has_type (descriptor, request->type) ||
+      descriptor_is_stored_listener (descriptor) ||
+      g_str_has_prefix (descriptor->name, GW_KEPT_PREFIX))
     return FALSE;
-  if (address != NULL)
-    return is_at (entry, address);
+  if (request->address != NULL)
+    return descriptor_is_at (descriptor, request->address);
 
   /* These are the names given in the absence of FileDescriptorName=. */
-  return g_str_has_suffix (entry->name, ".socket") || g_str_equal (entry->name, "unknown");
+  return g_str_has_suffix (descriptor->name, ".socket") ||
+         g_str_equal (descriptor->name, "unknown");
 }
 
+/* Returns whether any matched. */
 static gboolean
-claim_named (GwInheritance *self, const char *name, GPtrArray *found, GError **error)
+claim_matching (const GwListenRequest *request,
+                GPtrArray *unclaimed,
+                MatchFunc matches,
+                GPtrArray *found)
 {
-  for (Passed *entry = self->passed; entry->name != NULL; entry++)
-    {
-      if (entry->fd < 0 || !g_str_equal (entry->name, name))
-        continue;
+  for (guint i = 0; i < unclaimed->len; i++)
+    if (matches (unclaimed->pdata[i], request))
+      g_ptr_array_add (found,
+                       descriptor_claim (unclaimed->pdata[i], request->name, GW_ORIGIN_UNIT));
 
-      if (!is_listener (entry))
-        {
-          g_set_error (error, GRACEWELL_ERROR, GRACEWELL_ERROR_INVALID,
-                       "The socket \"%s\" is not a listening stream: its unit needs ListenStream= "
-                       "and Accept=no",
-                       name);
-          return FALSE;
-        }
-
-      g_ptr_array_add (found, claim (entry, name));
-    }
-
-  return TRUE;
+  return found->len > 0;
 }
 
 static void
-claim_unnamed (GwInheritance *self, const char *name, GSocketAddress *address, GPtrArray *found)
+explain_missing (const GwListenRequest *request, gboolean has_wrong_type, GError **error)
 {
-  g_autofree char *store_name = address != NULL ? make_store_name (name, address) : NULL;
+  g_autofree char *name = gw_text_clean (request->name, GW_NAME_MAX);
 
-  for (Passed *entry = self->passed; entry->name != NULL; entry++)
-    if (stands_in (entry, address) ||
-        (is_listener (entry) && g_strcmp0 (entry->name, store_name) == 0))
-      g_ptr_array_add (found, claim (entry, name));
-}
-
-/* Returns the listeners for @name: a socket unit's, else the stored one, else a new one. */
-GPtrArray *
-gw_inheritance_listen (GwInheritance *self,
-                       const char *name,
-                       GSocketAddress *address,
-                       GError **error)
-{
-  g_autoptr (GPtrArray) found = g_ptr_array_new_with_free_func ((GDestroyNotify) gw_listener_free);
-  GwListener *bound = NULL;
-
-  if (!claim_named (self, name, found, error))
-    return NULL;
-  if (found->len == 0)
-    claim_unnamed (self, name, address, found);
-
-  if (found->len == 0 && address == NULL)
+  if (!has_wrong_type)
     g_set_error (error, G_IO_ERROR, G_IO_ERROR_NOT_FOUND,
                  "No address to listen on was given, and no socket unit passed a socket \"%s\"",
                  name);
-  else if (found->len == 0 && (bound = bind_and_store (self, name, address, error)) != NULL)
-    g_ptr_array_add (found, bound);
+  else if (request->type == G_SOCKET_TYPE_STREAM)
+    g_set_error (error, GRACEWELL_ERROR, GRACEWELL_ERROR_INVALID,
+                 "The socket \"%s\" is not a listening stream: its unit needs ListenStream= and "
+                 "Accept=no",
+                 name);
+  else
+    g_set_error (error, GRACEWELL_ERROR, GRACEWELL_ERROR_INVALID,
+                 "The socket \"%s\" is not for datagrams: its unit needs ListenDatagram=", name);
+}
 
-  return found->len > 0 ? g_steal_pointer (&found) : NULL;
+/* Returns the GwListeners for @request: a socket unit's, else the stored one, else a new one. */
+GPtrArray *
+gw_inheritance_listen (const GwListenRequest *request, GError **error)
+{
+  g_autoptr (GPtrArray) found = g_ptr_array_new_with_free_func ((GDestroyNotify) gw_listener_unref);
+  g_autoptr (GPtrArray) unclaimed =
+      request->is_embedded ? g_ptr_array_new () : gw_descriptors_list_unclaimed ();
+
+  if (claim_matching (request, unclaimed, matches_name_and_type, found) ||
+      claim_matching (request, unclaimed, matches_name_as_datagram, found))
+    return g_steal_pointer (&found);
+
+  gboolean has_wrong_type =
+      g_ptr_array_find_with_equal_func (unclaimed, request, (GEqualFunc) matches_name, NULL);
+
+  if (!has_wrong_type && claim_matching (request, unclaimed, matches_address, found))
+    return g_steal_pointer (&found);
+
+  if (has_wrong_type || request->address == NULL)
+    {
+      explain_missing (request, has_wrong_type, error);
+      return NULL;
+    }
+
+  GwListener *listener = claim_stored_or_bind (request, unclaimed, error);
+
+  if (listener == NULL)
+    return NULL;
+
+  g_ptr_array_add (found, listener);
+  return g_steal_pointer (&found);
 }
 
 /* Wraps a listener that the program got for itself. It is not stored, since the next instance will
  * want to bind the same address. */
 GwListener *
-gw_inheritance_adopt (GwInheritance *self, GSocket *socket)
+gw_inheritance_adopt (GSocket *socket)
 {
-  ino_t inode = get_inode (g_socket_get_fd (socket));
-  gboolean outlives = FALSE;
+  g_autofree char *inherited_as = gw_descriptors_claim (g_socket_get_fd (socket));
 
-  for (Passed *entry = self->passed; entry->name != NULL; entry++)
-    if (entry->inode == inode)
+  return gw_listener_new (socket, "", inherited_as != NULL ? GW_ORIGIN_UNIT : GW_ORIGIN_PROGRAM);
+}
+
+/* At READY: drops the stored listeners that nobody asked for, and returns whether there were any. */
+gboolean
+gw_inheritance_drop_unclaimed (gboolean has_predecessor)
+{
+  g_autoptr (GPtrArray) unclaimed = gw_descriptors_list_unclaimed ();
+  gboolean dropped = FALSE;
+
+  for (guint i = 0; i < unclaimed->len; i++)
+    if (descriptor_is_stored_listener (unclaimed->pdata[i]))
       {
-        entry->fd = -1;
-        outlives = TRUE;
+        descriptor_drop (unclaimed->pdata[i], has_predecessor);
+        dropped = TRUE;
       }
 
-  return gw_listener_new (socket, "", outlives);
+  return dropped;
 }
 
-/* At READY: drops the stored listeners that nobody asked for, and offers @func the connections that
- * were handed over. Returns how many of those had to be closed. */
-guint
-gw_inheritance_settle (GwInheritance *self, GwHandoverFunc func, gpointer user_data)
+/* Offers the store a new listener once more, in case it was full the first time. */
+void
+gw_inheritance_store_again (const GwListener *listener)
 {
-  guint n_closed = 0;
+  if (listener->origin != GW_ORIGIN_LIBRARY || g_socket_is_closed (listener->socket))
+    return;
 
-  for (Passed *entry = self->passed; entry->name != NULL; entry++)
+  gw_store_remove (listener->store_name);
+  gw_store_put (listener->store_name, g_socket_get_fd (listener->socket));
+}
+
+/* Closes a listener that the program no longer wants, in this instance or the next. A socket
+ * unit's can be asked for again. */
+void
+gw_inheritance_withdraw (GwListener *listener)
+{
+  int fd = g_socket_get_fd (listener->socket);
+
+  /* A successor that may yet fail leaves the socket to its predecessor. */
+  if (listener->origin == GW_ORIGIN_UNIT ||
+      (listener->origin == GW_ORIGIN_EARLIER && gw_manager_get_role () != GW_ROLE_MAIN))
+    gw_descriptors_give_back (fd);
+  else if (listener->store_name != NULL)
     {
-      gboolean is_queue = entry->fd >= 0 && g_str_equal (entry->name, GW_HANDOVER_NAME);
-
-      self->made_room |= is_queue || is_stored (entry);
-      if (is_stored (entry))
-        drop (entry);
-      else if (is_queue)
-        {
-          n_closed += gw_handover_receive (entry->fd, func, user_data);
-          close (g_steal_fd (&entry->fd));
-          gw_store_remove (GW_HANDOVER_NAME);
-        }
+      remove_from_store (listener->store_name, listener->bound);
+      release_port (fd);
+      g_socket_close (listener->socket, NULL);
+      gw_descriptors_close (listener->store_name);
     }
 
-  return n_closed;
-}
-
-/* Returns the writing end of a queue that the manager keeps, borrowed, or -1 if there is none. */
-int
-gw_inheritance_open_queue (GwInheritance *self)
-{
-  int reader;
-
-  if (self->queue >= 0 || !self->managed || !gw_handover_open (&reader, &self->queue))
-    return self->queue;
-
-  if (!gw_store_put (GW_HANDOVER_NAME, reader))
-    close (g_steal_fd (&self->queue));
-  close (reader);
-  return self->queue;
+  gw_listener_close (listener);
 }

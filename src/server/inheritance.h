@@ -2,19 +2,20 @@
 
 #pragma once
 
-#include "server/handover.h"
 #include "server/listener.h"
 
-typedef struct _GwInheritance GwInheritance;
+/* What the program asks for. */
+typedef struct
+{
+  const char *name;
+  GSocketAddress *address; /* (nullable) */
+  GSocketType type;
+  gboolean allows_datagrams; /* A socket unit's datagram socket with that name will do too. */
+  gboolean is_embedded;      /* Nothing is inherited or stored. */
+} GwListenRequest;
 
-GwInheritance *gw_inheritance_new (gboolean managed);
-void gw_inheritance_free (GwInheritance *self);
-
-GPtrArray *gw_inheritance_listen (GwInheritance *self,
-                                  const char *name,
-                                  GSocketAddress *address,
-                                  GError **error);
-GwListener *gw_inheritance_adopt (GwInheritance *self, GSocket *socket);
-guint gw_inheritance_settle (GwInheritance *self, GwHandoverFunc func, gpointer user_data);
-void gw_inheritance_store_again (GwInheritance *self, GwListener *listener);
-int gw_inheritance_open_queue (GwInheritance *self);
+GPtrArray *gw_inheritance_listen (const GwListenRequest *request, GError **error);
+GwListener *gw_inheritance_adopt (GSocket *socket);
+gboolean gw_inheritance_drop_unclaimed (gboolean has_predecessor);
+void gw_inheritance_store_again (const GwListener *listener);
+void gw_inheritance_withdraw (GwListener *listener);

@@ -43,16 +43,16 @@ remove_if_stale (GSocketAddress *address)
 }
 
 GwListener *
-gw_listener_new (GSocket *socket, const char *name, gboolean outlives)
+gw_listener_new (GSocket *socket, const char *name, GwOrigin origin)
 {
-  GwListener *self = g_new0 (GwListener, 1);
+  GwListener *self = g_atomic_rc_box_new0 (GwListener);
 
   self->socket = g_object_ref (socket);
   self->name = g_strdup (name);
   self->bound = g_socket_get_local_address (socket, NULL);
   self->address = gw_address_to_string (self->bound);
-  self->outlives = outlives;
-  if (!outlives)
+  self->origin = origin;
+  if (origin == GW_ORIGIN_PROGRAM)
     listen (g_socket_get_fd (socket), FULL_BACKLOG);
   return self;
 }
@@ -66,21 +66,31 @@ is_ipv6_wildcard (GSocketAddress *address)
 }
 
 static GSocket *
-open_socket (GSocketAddress *address, GError **error)
+open_socket (GSocketAddress *address, GSocketType type, gboolean reuse, GError **error)
 {
-  GSocketFamily family = g_socket_address_get_family (address);
-  g_autoptr (GSocket) socket = g_socket_new (family, G_SOCKET_TYPE_STREAM, 0, error);
+  g_autoptr (GSocket) socket = g_socket_new (g_socket_address_get_family (address), type, 0, error);
 
   remove_if_stale (address);
-  if (socket == NULL || !g_socket_bind (socket, address, TRUE, error))
+  if (socket == NULL || !g_socket_bind (socket, address, reuse, error))
     return NULL;
 
-  g_socket_set_listen_backlog (socket, FULL_BACKLOG);
-  return g_socket_listen (socket, error) ? g_steal_pointer (&socket) : NULL;
+  if (type == G_SOCKET_TYPE_STREAM)
+    {
+      g_socket_set_listen_backlog (socket, FULL_BACKLOG);
+      if (!g_socket_listen (socket, error))
+        return NULL;
+    }
+  else if (reuse)
+    {
+      g_socket_set_option (socket, SOL_SOCKET, SO_REUSEADDR, FALSE, NULL);
+      g_socket_set_option (socket, SOL_SOCKET, SO_REUSEPORT, FALSE, NULL);
+    }
+
+  return g_steal_pointer (&socket);
 }
 
 static void
-explain (GSocketAddress *address, const GError *cause, GError **error)
+explain_failure (GSocketAddress *address, const GError *cause, GError **error)
 {
   g_autofree char *text = gw_address_to_string (address);
   g_autofree char *clean = gw_text_clean (text, GW_NAME_MAX);
@@ -93,11 +103,13 @@ explain (GSocketAddress *address, const GError *cause, GError **error)
   g_set_error (error, cause->domain, cause->code, "Cannot listen on %s: %s", clean, why);
 }
 
-GwListener *
-gw_listener_bind (const char *name, GSocketAddress *address, GError **error)
+/* Returns a new socket at @address. For a stream, @reuse only passes over connections that have
+ * ended. For datagrams, it shares the port with a socket that allows that. */
+GSocket *
+gw_listener_bind (GSocketAddress *address, GSocketType type, gboolean reuse, GError **error)
 {
   g_autoptr (GError) cause = NULL;
-  g_autoptr (GSocket) socket = open_socket (address, &cause);
+  GSocket *socket = open_socket (address, type, reuse, &cause);
 
   /* A bare port means every address, also on a machine with no IPv6. */
   if (g_error_matches (cause, G_IO_ERROR, G_IO_ERROR_NOT_SUPPORTED) && is_ipv6_wildcard (address))
@@ -106,33 +118,50 @@ gw_listener_bind (const char *name, GSocketAddress *address, GError **error)
           g_inet_socket_address_new_from_string ("0.0.0.0", gw_address_get_port (address));
 
       g_clear_error (&cause);
-      socket = open_socket (ipv4, &cause);
+      socket = open_socket (ipv4, type, reuse, &cause);
     }
 
-  if (socket != NULL)
-    return gw_listener_new (socket, name, FALSE);
-
-  explain (address, cause, error);
-  return NULL;
+  if (socket == NULL)
+    explain_failure (address, cause, error);
+  return socket;
 }
 
-/* Closes our descriptor. Unless the listener outlives us, that frees its port or file. */
+gboolean
+gw_listener_is_datagram (const GwListener *self)
+{
+  return g_socket_get_socket_type (self->socket) == G_SOCKET_TYPE_DATAGRAM;
+}
+
+/* Closes our descriptor, and removes the socket's file if nobody else has the socket. */
 void
 gw_listener_close (GwListener *self)
 {
   g_socket_close (self->socket, NULL);
-  if (!self->outlives)
+  if (self->origin != GW_ORIGIN_UNIT)
     remove_if_stale (self->bound);
   g_clear_object (&self->bound);
 }
 
-void
-gw_listener_free (GwListener *self)
+GwListener *
+gw_listener_ref (GwListener *self)
 {
+  return g_atomic_rc_box_acquire (self);
+}
+
+static void
+listener_clear (gpointer data)
+{
+  GwListener *self = data;
+
   gw_listener_close (self);
   g_object_unref (self->socket);
   g_free (self->name);
   g_free (self->address);
   g_free (self->store_name);
-  g_free (self);
+}
+
+void
+gw_listener_unref (GwListener *self)
+{
+  g_atomic_rc_box_release_full (self, listener_clear);
 }

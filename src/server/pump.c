@@ -2,205 +2,160 @@
 
 /* The one source through which a server does everything, on the lifecycle's context.
  *
- * It polls an epoll set of the listeners and the idle connections. Whatever is accepted or wakes up
- * waits in a queue, and goes to the program as fast as the program has room.
+ * Each turn gives the program the connections that are new or have input, as far as it has room,
+ * and then takes a step of the drain if there is one. A turn is short, so that the loop's other
+ * sources never wait long. Any handler may run a nested loop, and so further turns.
  */
 
-#include "server/server-private.h"
+#include "server/pump.h"
 
-#include <errno.h>
-#include <sys/epoll.h>
-#include <sys/socket.h>
+#include "server/activity.h"
+#include "server/drain.h"
+#include "server/inheritance.h"
+#include "server/source.h"
 
-/* Accepts from one listener before others get a turn. */
-#define ACCEPT_BATCH 32
+/* How many connections the program gets in a turn, and how many of them may be new. */
+#define TURN_LENGTH 256
+#define NEW_IN_TURN 32
 
-#define RETRY_MS 100
-
-GSource *
-gw_pump_add_timer (GracewellServer *self, guint ms, GSourceFunc func)
+typedef enum
 {
-  GSource *timer = g_timeout_source_new (ms);
+  STATE_SERVING,
+  STATE_DECIDING, /* The drain is finding out where connections can go. */
+  STATE_DRAINING,
+  STATE_STOPPED,
+} State;
 
-  g_source_set_callback (timer, func, self, NULL);
-  g_source_attach (timer, self->context);
-  return timer;
-}
-
-void
-gw_pump_clear_timer (GSource **timer)
+struct _GwPump
 {
-  if (*timer != NULL)
-    g_source_destroy (*timer);
-  g_clear_pointer (timer, g_source_unref);
-}
+  GracewellLifecycle *lifecycle; /* NULL once it is gone, as is the group */
+  GwGroup *group;
+  const GwPumpFuncs *funcs;
+  gpointer data;
 
-/* For one event only: if the program closes a listener that the manager holds too, it can no longer
- * be taken out of the set. */
-static void
-watch_listener (GracewellServer *self, const GwListener *listener)
+  GMainContext *context;      /* (owned) */
+  GSource *source;            /* (owned) */
+  GwConnections *connections; /* (owned) */
+  GwAcceptor *acceptor;       /* (owned) (nullable) */
+  GwDrain *drain;             /* (owned) (nullable) */
+  GwActivity activity;
+
+  State state;
+  gboolean accepts_early;
+  gboolean
+      is_turn_of_new; /* New clients and known ones alternate when the program is short of room. */
+};
+
+static gboolean
+pump_was_opened (GwPump *self)
 {
-  struct epoll_event event = { EPOLLIN | EPOLLONESHOT,
-                               { .fd = g_socket_get_fd (listener->socket) } };
-
-  if (epoll_ctl (self->epoll, EPOLL_CTL_MOD, event.data.fd, &event) < 0)
-    epoll_ctl (self->epoll, EPOLL_CTL_ADD, event.data.fd, &event);
-}
-
-/* Accepts from every listener, if it is time to. */
-void
-gw_pump_watch_listeners (GracewellServer *self)
-{
-  for (guint i = 0; self->accepting && i < self->listeners->len; i++)
-    watch_listener (self, self->listeners->pdata[i]);
+  return self->accepts_early || gw_group_is_open (self->group);
 }
 
 static gboolean
-retry_accepting (gpointer data)
+pump_has_room (GwPump *self)
 {
-  GracewellServer *self = data;
-
-  gw_pump_clear_timer (&self->retry);
-  gw_pump_watch_listeners (self);
-  return G_SOURCE_REMOVE;
-}
-
-/* Leaves the clients in the backlog until there may be room again, rather than spin or give up. */
-static void
-back_off (GracewellServer *self, int number)
-{
-  if (!self->starved)
-    g_message ("Cannot accept connections for now: %s", g_strerror (number));
-
-  self->starved = TRUE;
-  if (self->retry == NULL)
-    self->retry = gw_pump_add_timer (self, RETRY_MS, retry_accepting);
-}
-
-/* Returns FALSE if accepting has to wait. */
-static gboolean
-accept_from (GracewellServer *self, const GwListener *listener, guint limit)
-{
-  for (guint i = 0; i < limit; i++)
-    {
-      int fd = accept4 (g_socket_get_fd (listener->socket), NULL, NULL, SOCK_CLOEXEC);
-
-      if (fd < 0 && errno == EAGAIN)
-        {
-          self->starved = FALSE;
-          break;
-        }
-
-      if (fd < 0 && errno != ECONNABORTED)
-        {
-          back_off (self, errno);
-          return FALSE;
-        }
-
-      g_autoptr (GSocket) socket = fd >= 0 ? g_socket_new_from_fd (fd, NULL) : NULL;
-
-      if (socket != NULL)
-        gw_connection_admit (self, socket, listener, NULL);
-    }
-
-  return TRUE;
-}
-
-/* Stops listening. Clients that have connected and that nobody else would accept are taken in. */
-void
-gw_pump_retire (GracewellServer *self, GwListener *listener)
-{
-  if (self->accepting && !listener->outlives && !g_socket_is_closed (listener->socket))
-    accept_from (self, listener, GW_BACKLOG_MAX);
-
-  epoll_ctl (self->epoll, EPOLL_CTL_DEL, g_socket_get_fd (listener->socket), NULL);
-  gw_listener_close (listener);
-}
-
-static void
-handle_input (GracewellServer *self, int fd)
-{
-  for (guint i = 0; i < self->listeners->len; i++)
-    {
-      const GwListener *listener = self->listeners->pdata[i];
-
-      if (g_socket_get_fd (listener->socket) == fd)
-        {
-          if (accept_from (self, listener, ACCEPT_BATCH))
-            watch_listener (self, listener);
-          return;
-        }
-    }
-
-  gw_connection_wake (self, fd);
-}
-
-/* Queues the connections that have something for us. */
-void
-gw_pump_collect (GracewellServer *self)
-{
-  struct epoll_event events[256];
-  int n_events = epoll_wait (self->epoll, events, G_N_ELEMENTS (events), 0);
-
-  for (int i = 0; i < n_events; i++)
-    handle_input (self, events[i].data.fd);
+  return (self->state == STATE_SERVING || self->state == STATE_DRAINING) &&
+         !self->funcs->is_full (self->data);
 }
 
 static gboolean
-is_full (GracewellServer *self)
+pump_is_accepting (GwPump *self)
 {
-  return self->adapter.is_full != NULL && self->adapter.is_full (self->adapter.data);
+  return self->state == STATE_SERVING && pump_was_opened (self);
 }
 
 static gboolean
-deliver_next (GracewellServer *self)
+pump_has_descriptors (GwPump *self)
 {
-  pthread_mutex_lock (&self->lock);
+  return !gw_inbox_needs_descriptors (gw_group_get_inbox (self->group));
+}
 
-  GwConnection *connection = g_queue_peek_head (&self->waiting);
-  g_autoptr (GSocket) socket = connection != NULL ? connection->socket : NULL;
+/* Returns the next connection for the program, or NULL. */
+static GSocket *
+pump_take_next (GwPump *self, guint *n_accepted)
+{
+  gboolean may_accept =
+      *n_accepted < NEW_IN_TURN && pump_is_accepting (self) && pump_has_descriptors (self);
+  GSocket *socket = NULL;
 
-  if (connection != NULL)
-    gw_connection_move (connection, GW_BUSY);
-  pthread_mutex_unlock (&self->lock);
-
+  self->is_turn_of_new = !self->is_turn_of_new;
+  if (!self->is_turn_of_new || !may_accept)
+    socket = gw_connections_take_next (self->connections, GW_PLACE_WAITING);
+  if (socket == NULL && may_accept && (socket = gw_acceptor_accept (self->acceptor)) != NULL)
+    ++*n_accepted;
   if (socket == NULL)
-    return FALSE;
-
-  if (g_socket_is_closed (socket))
-    gw_connection_end (self, socket, GRACEWELL_FATE_CLOSED);
-  else
-    gw_server_emit_incoming (self, socket);
-  return TRUE;
+    socket = gw_connections_take_next (self->connections, GW_PLACE_WAITING);
+  if (socket == NULL)
+    socket = gw_connections_take_next (self->connections, GW_PLACE_ARRIVED);
+  return socket;
 }
 
-/* While the program is full, new clients are best left in the kernel's backlog. */
 static void
-poll_unless_full (GracewellServer *self)
+pump_deliver (GwPump *self)
 {
-  gboolean polls = self->epoll >= 0 && !is_full (self);
+  guint n_accepted = 0;
 
-  if (polls && self->epoll_tag == NULL)
-    self->epoll_tag = g_source_add_unix_fd (self->pump, self->epoll, G_IO_IN);
-  else if (!polls && self->epoll_tag != NULL)
-    g_source_remove_unix_fd (self->pump, g_steal_pointer (&self->epoll_tag));
+  for (guint i = 0; i < TURN_LENGTH; i++)
+    {
+      g_autoptr (GSocket) socket = pump_has_room (self) ? pump_take_next (self, &n_accepted) : NULL;
+
+      if (socket == NULL)
+        return;
+
+      gw_activity_note (&self->activity);
+      if (g_socket_is_closed (socket))
+        gw_connections_end (self->connections, socket, GRACEWELL_FATE_CLOSED);
+      else
+        self->funcs->incoming (self->data, socket);
+    }
+
+  gw_source_wake (self->source);
+}
+
+static void
+pump_stop (GwPump *self)
+{
+  self->state = STATE_STOPPED;
+  gw_activity_clear (&self->activity);
+  gw_connections_end_drain (self->connections);
+  g_source_destroy (self->source);
+}
+
+static void
+pump_advance_drain (GwPump *self)
+{
+  if (self->state == STATE_DECIDING && gw_drain_try_to_begin (self->drain, pump_was_opened (self)))
+    {
+      self->state = STATE_DRAINING;
+      gw_source_wake (self->source);
+      self->funcs->draining (self->data);
+    }
+
+  if (self->state == STATE_DRAINING && gw_drain_step (self->drain) &&
+      self->funcs->try_to_finish (self->data))
+    {
+      pump_stop (self);
+      gw_drain_finish (self->drain);
+    }
 }
 
 static gboolean
-pump (gpointer data)
+pump_take_turn (gpointer data)
 {
-  g_autoptr (GracewellServer) self = g_object_ref (data);
+  GwPump *self = data;
+  /* A handler may drop the last reference to the lifecycle, and so to all of this. */
+  g_autoptr (GracewellLifecycle) lifecycle = g_object_ref (self->lifecycle);
 
-  g_source_set_ready_time (self->pump, -1);
-  if (!is_full (self))
-    gw_pump_collect (self);
-  while (!is_full (self) && deliver_next (self))
-    ;
-
-  if (self->drain != NULL)
-    gw_drain_step (self);
-  if (!g_source_is_destroyed (self->pump))
-    poll_unless_full (self);
+  g_source_set_ready_time (self->source, -1);
+  gw_connections_collect (self->connections);
+  if (pump_is_accepting (self))
+    gw_acceptor_collect (self->acceptor);
+  pump_deliver (self);
+  pump_advance_drain (self);
+  if (self->state != STATE_STOPPED)
+    gw_acceptor_watch (self->acceptor, pump_is_accepting (self),
+                       pump_has_room (self) && pump_has_descriptors (self));
   return G_SOURCE_CONTINUE;
 }
 
@@ -210,38 +165,195 @@ dispatch (GSource *source, GSourceFunc func, gpointer data)
   return func (data);
 }
 
-void
-gw_pump_init (GracewellServer *self)
+static gboolean
+pump_deliver_datagram (gpointer data, GSocket *socket)
 {
-  static GSourceFuncs funcs = { .dispatch = dispatch };
+  GwPump *self = data;
 
-  self->epoll = epoll_create1 (EPOLL_CLOEXEC);
-  self->epoll_errno = errno;
-  self->pump = g_source_new (&funcs, sizeof (GSource));
-  g_source_set_static_name (self->pump, "GracewellServer");
-  /* A handler may run a nested loop. This also spares two system calls at each turn. */
-  g_source_set_can_recurse (self->pump, TRUE);
-  g_source_set_callback (self->pump, pump, self, NULL);
-  poll_unless_full (self);
-  g_source_attach (self->pump, self->context);
+  gw_activity_note (&self->activity);
+  return self->funcs->datagram (self->data, socket);
+}
+
+static void
+pump_announce_ready (gpointer data)
+{
+  GwPump *self = data;
+
+  self->funcs->ready (self->data);
+}
+
+static void
+pump_forget_lifecycle (gpointer data)
+{
+  GwPump *self = data;
+
+  pump_stop (self);
+  g_clear_pointer (&self->drain, gw_drain_free);
+  gw_connections_end_all (self->connections);
+  g_clear_pointer (&self->acceptor, gw_acceptor_free);
+  self->lifecycle = NULL;
+  self->group = NULL;
+  self->funcs->lifecycle_gone (self->data);
+}
+
+static GwMember
+pump_describe (GwPump *self)
+{
+  return (GwMember){ self->source,        self->acceptor,        self->connections,
+                     pump_announce_ready, pump_forget_lifecycle, self };
+}
+
+/* The pump may be freed only after it has said that the lifecycle is gone. */
+GwPump *
+gw_pump_new (GracewellLifecycle *lifecycle, const GwPumpFuncs *funcs, gpointer data)
+{
+  static GSourceFuncs source_funcs = { .dispatch = dispatch };
+  GwPump *self = g_new0 (GwPump, 1);
+
+  self->lifecycle = lifecycle;
+  self->funcs = funcs;
+  self->data = data;
+  self->context = g_main_context_ref (gracewell_lifecycle_get_context (lifecycle));
+  self->source = g_source_new (&source_funcs, sizeof (GSource));
+  self->connections = gw_connections_new (self->source, funcs->closing, data);
+  self->acceptor = gw_acceptor_new (self->source, self->connections, pump_deliver_datagram, self);
+  self->activity = (GwActivity){ lifecycle, self->connections };
+
+  GwMember member = pump_describe (self);
+
+  self->group = gw_group_join (lifecycle, &member);
+  g_source_set_static_name (self->source, "GracewellServer");
+  /* Otherwise GLib would also take our descriptors out of the context, and back, at each turn. */
+  g_source_set_can_recurse (self->source, TRUE);
+  gw_source_attach (self->source, self->context, pump_take_turn, self);
+  return self;
 }
 
 void
-gw_pump_stop (GracewellServer *self)
+gw_pump_free (GwPump *self)
 {
-  gw_pump_clear_timer (&self->retry);
-  gw_pump_clear_timer (&self->tick);
-
-  pthread_mutex_lock (&self->lock);
-  self->draining = FALSE;
-  self->handing_over = FALSE;
-  pthread_mutex_unlock (&self->lock);
-  g_source_destroy (self->pump);
+  gw_connections_free (self->connections);
+  g_source_unref (self->source);
+  g_main_context_unref (self->context);
+  g_free (self);
 }
 
-/* Has the pump take another turn. Another thread may call this with the lock held. */
+/* Has the pump take another turn, since the program may have room or may have finished. */
 void
-gw_pump_wake (GracewellServer *self)
+gw_pump_wake (GwPump *self)
 {
-  g_source_set_ready_time (self->pump, 0);
+  gw_source_wake (self->source);
+}
+
+GwConnections *
+gw_pump_get_connections (GwPump *self)
+{
+  return self->connections;
+}
+
+gboolean
+gw_pump_check_usable (GwPump *self, GError **error)
+{
+  if (self->state == STATE_STOPPED)
+    {
+      g_set_error (error, GRACEWELL_ERROR, GRACEWELL_ERROR_TOO_LATE,
+                   "Cannot listen: the server has stopped");
+      return FALSE;
+    }
+
+  int code = gw_connections_get_error (self->connections) ?: gw_acceptor_get_error (self->acceptor);
+
+  if (code != 0)
+    g_set_error (error, G_IO_ERROR, g_io_error_from_errno (code), "Cannot listen: %s",
+                 g_strerror (code));
+  return code == 0;
+}
+
+void
+gw_pump_add_listener (GwPump *self, GwListener *listener)
+{
+  gw_acceptor_add (self->acceptor, listener);
+  if (self->state == STATE_DRAINING)
+    gw_drain_retire_listener (self->drain, listener);
+  gw_source_wake (self->source);
+}
+
+static void
+pump_withdraw_listener (GwPump *self, GwListener *listener)
+{
+  gw_acceptor_retire (self->acceptor, listener,
+                      pump_is_accepting (self) && listener->origin != GW_ORIGIN_UNIT);
+  gw_acceptor_remove (self->acceptor, listener);
+  gw_connections_pin_listener (self->connections, listener);
+  gw_inheritance_withdraw (listener);
+}
+
+static gboolean
+listener_has_socket (gconstpointer listener, gconstpointer socket)
+{
+  return ((const GwListener *) listener)->socket == socket;
+}
+
+/* Whether one request to a socket unit gave both. */
+static gboolean
+listeners_came_together (const GwListener *one, const GwListener *other)
+{
+  return one->origin == GW_ORIGIN_UNIT && other->origin == GW_ORIGIN_UNIT && *one->name != '\0' &&
+         g_str_equal (one->name, other->name) &&
+         gw_listener_is_datagram (one) == gw_listener_is_datagram (other);
+}
+
+/* Returns FALSE if @socket is not one of the listeners. During the drain they are all closing. */
+gboolean
+gw_pump_remove_listener (GwPump *self, GSocket *socket)
+{
+  if (self->state != STATE_SERVING)
+    return TRUE;
+
+  g_autoptr (GPtrArray) listeners = gw_acceptor_list (self->acceptor);
+  guint index;
+
+  if (!g_ptr_array_find_with_equal_func (listeners, socket, listener_has_socket, &index))
+    return FALSE;
+
+  for (guint i = 0; i < listeners->len; i++)
+    if (i == index || listeners_came_together (listeners->pdata[i], listeners->pdata[index]))
+      pump_withdraw_listener (self, listeners->pdata[i]);
+  gw_source_wake (self->source);
+  return TRUE;
+}
+
+/* A successor that may yet fail leaves the clients to its predecessor. */
+void
+gw_pump_accept_early (GwPump *self)
+{
+  if (self->state != STATE_SERVING || gracewell_lifecycle_has_predecessor (self->lifecycle))
+    return;
+
+  self->accepts_early = TRUE;
+  gw_source_wake (self->source);
+}
+
+void
+gw_pump_track (GwPump *self, GSocket *socket)
+{
+  if (gw_connections_contain (self->connections, socket))
+    return;
+
+  gw_connections_track (self->connections, socket, NULL);
+  if (self->state == STATE_SERVING)
+    gw_activity_note (&self->activity);
+}
+
+/* Begins the drain, which finishes @work. */
+void
+gw_pump_drain (GwPump *self, GracewellWork *work)
+{
+  GwMember member = pump_describe (self);
+
+  self->state = STATE_DECIDING;
+  gw_group_open_if_ready (self->group);
+  self->drain = gw_drain_new (self->lifecycle, work, self->group, &member);
+  gw_source_wake (self->source);
+  pump_advance_drain (self);
 }

@@ -2,18 +2,36 @@
 
 /* GracewellServer: the object and its listeners. */
 
-#include "gracewell-enum-types.h"
-#include "server/address.h"
 #include "server/server-private.h"
+
+#include "gracewell-enum-types.h"
+#include "lifecycle/lifecycle-internal.h"
+#include "server/address.h"
+#include "server/inheritance.h"
+#include "server/pump.h"
 
 #include <sys/socket.h>
 #include <systemd/sd-daemon.h>
-#include <unistd.h>
+
+#define DEFAULT_NAME "connections"
+
+struct _GracewellServer
+{
+  GObject parent_instance;
+
+  /* Constant after construction */
+  char *name;   /* (owned) */
+  GwPump *pump; /* (owned) (nullable); NULL if no lifecycle was given */
+
+  /* Used on the context only */
+  GracewellLifecycle *lifecycle; /* (nullable); holds a reference to us until it is gone */
+  GwServiceFuncs service;
+};
 
 /**
  * GracewellServer:
  *
- * Listeners and their connections, which a stop drains and a restart keeps.
+ * Listeners and their connections, which a stop drains and a restart or an upgrade keeps.
  *
  * Get one from [method@Gracewell.Lifecycle.add_socket_service] or `gracewell_soup_attach()`. To plug in
  * another server library, make one with [ctor@Gracewell.Server.new] and give the library each
@@ -28,9 +46,16 @@ G_DEFINE_FINAL_TYPE (GracewellServer, gracewell_server, G_TYPE_OBJECT)
 
 enum
 {
+  PROP_LIFECYCLE = 1,
+  PROP_NAME,
+};
+
+enum
+{
   LISTENING,
   READY,
   INCOMING,
+  DATAGRAM,
   DRAINING,
   CLOSING,
   N_SIGNALS
@@ -38,37 +63,129 @@ enum
 
 static guint signals[N_SIGNALS];
 
-void
-gw_server_emit_ready (GracewellServer *self)
+static void
+server_emit_ready (gpointer self)
 {
   g_signal_emit (self, signals[READY], 0);
 }
 
-void
-gw_server_emit_incoming (GracewellServer *self, GSocket *socket)
+static gboolean
+server_is_full (gpointer data)
+{
+  const GwServiceFuncs *service = &((GracewellServer *) data)->service;
+
+  return service->is_full != NULL && service->is_full (service->data);
+}
+
+static void
+server_emit_incoming (gpointer self, GSocket *socket)
 {
   g_signal_emit (self, signals[INCOMING], 0, socket);
 }
 
-void
-gw_server_emit_draining (GracewellServer *self)
+static gboolean
+server_has_handler (gpointer self, guint signal)
+{
+  return g_signal_has_handler_pending (self, signals[signal], 0, TRUE);
+}
+
+static gboolean
+server_emit_datagram (gpointer self, GSocket *socket)
+{
+  if (!server_has_handler (self, DATAGRAM))
+    return FALSE;
+
+  g_signal_emit (self, signals[DATAGRAM], 0, socket);
+  return TRUE;
+}
+
+static void
+server_emit_draining (gpointer self)
 {
   g_signal_emit (self, signals[DRAINING], 0);
 }
 
-void
-gw_server_emit_closing (GracewellServer *self, GSocket *socket, GracewellFate fate)
+static void
+server_emit_closing (gpointer self, GSocket *socket, GracewellFate fate)
 {
   g_signal_emit (self, signals[CLOSING], 0, socket, fate);
+}
+
+static gboolean
+server_try_to_finish (gpointer data)
+{
+  const GwServiceFuncs *service = &((GracewellServer *) data)->service;
+
+  return service->try_to_finish == NULL || service->try_to_finish (service->data);
+}
+
+static void
+server_forget_lifecycle (gpointer data)
+{
+  g_autoptr (GracewellServer) self = data;
+
+  self->lifecycle = NULL;
+}
+
+static const GwPumpFuncs pump_funcs = {
+  .ready = server_emit_ready,
+  .is_full = server_is_full,
+  .incoming = server_emit_incoming,
+  .datagram = server_emit_datagram,
+  .draining = server_emit_draining,
+  .closing = server_emit_closing,
+  .try_to_finish = server_try_to_finish,
+  .lifecycle_gone = server_forget_lifecycle,
+};
+
+static gboolean
+server_drain (GracewellWork *work, gpointer data, GError **error)
+{
+  GracewellServer *self = data;
+
+  if (self->service.is_threaded)
+    gw_work_set_threaded (work);
+  gw_pump_drain (self->pump, work);
+  return TRUE;
+}
+
+void
+gw_server_set_service (GracewellServer *self, const GwServiceFuncs *service)
+{
+  self->service = *service;
+}
+
+/* Says that the service may have room again, or may have finished. Any thread may call this. */
+void
+gw_server_wake (GracewellServer *self)
+{
+  gw_pump_wake (self->pump);
+}
+
+/* Returns NULL if no lifecycle was given. */
+GwConnections *
+gw_server_get_connections (GracewellServer *self)
+{
+  return self->pump != NULL ? gw_pump_get_connections (self->pump) : NULL;
 }
 
 static void
 gracewell_server_init (GracewellServer *self)
 {
-  pthread_mutex_init (&self->lock, NULL);
-  self->epoll = -1;
-  self->listeners = g_ptr_array_new_with_free_func ((GDestroyNotify) gw_listener_free);
-  self->parked = g_hash_table_new (NULL, NULL);
+}
+
+static void
+gracewell_server_constructed (GObject *object)
+{
+  GracewellServer *self = GRACEWELL_SERVER (object);
+
+  G_OBJECT_CLASS (gracewell_server_parent_class)->constructed (object);
+  if (self->lifecycle == NULL)
+    return;
+
+  self->pump = gw_pump_new (self->lifecycle, &pump_funcs, g_object_ref (self));
+  gracewell_lifecycle_on (self->lifecycle, GRACEWELL_STAGE_DRAIN, self->name, server_drain, self,
+                          NULL);
 }
 
 static void
@@ -76,33 +193,84 @@ gracewell_server_finalize (GObject *object)
 {
   GracewellServer *self = GRACEWELL_SERVER (object);
 
-  pthread_mutex_lock (&self->lock);
-  g_clear_pointer (&self->pump, g_source_unref);
-  pthread_mutex_unlock (&self->lock);
-
-  g_clear_pointer (&self->context, g_main_context_unref);
-  g_ptr_array_unref (self->listeners);
-  g_hash_table_unref (self->parked);
-  pthread_mutex_destroy (&self->lock);
-  if (self->epoll >= 0)
-    close (self->epoll);
+  g_clear_pointer (&self->pump, gw_pump_free);
+  g_free (self->name);
 
   G_OBJECT_CLASS (gracewell_server_parent_class)->finalize (object);
 }
 
 static void
+gracewell_server_get_property (GObject *object, guint id, GValue *value, GParamSpec *spec)
+{
+  GracewellServer *self = GRACEWELL_SERVER (object);
+
+  if (id == PROP_LIFECYCLE)
+    g_value_set_object (value, self->lifecycle);
+  else if (id == PROP_NAME)
+    g_value_set_string (value, self->name);
+  else
+    G_OBJECT_WARN_INVALID_PROPERTY_ID (object, id, spec);
+}
+
+static void
+gracewell_server_set_property (GObject *object, guint id, const GValue *value, GParamSpec *spec)
+{
+  GracewellServer *self = GRACEWELL_SERVER (object);
+
+  if (id == PROP_LIFECYCLE)
+    self->lifecycle = g_value_get_object (value);
+  else if (id == PROP_NAME)
+    self->name = g_strdup (g_value_get_string (value) ?: DEFAULT_NAME);
+  else
+    G_OBJECT_WARN_INVALID_PROPERTY_ID (object, id, spec);
+}
+
+static void
+server_install_properties (GObjectClass *object_class)
+{
+  GParamFlags flags = G_PARAM_READWRITE | G_PARAM_CONSTRUCT_ONLY | G_PARAM_STATIC_STRINGS;
+
+  /**
+   * GracewellServer:lifecycle:
+   *
+   * The lifecycle, which keeps the server for as long as it lives. A server that was made without
+   * one cannot listen.
+   *
+   * Since: 1.1
+   */
+  g_object_class_install_property (
+      object_class, PROP_LIFECYCLE,
+      g_param_spec_object ("lifecycle", NULL, NULL, GRACEWELL_TYPE_LIFECYCLE, flags));
+
+  /**
+   * GracewellServer:name:
+   *
+   * What status lines and records call the drain, such as "IMAP connections".
+   *
+   * Since: 1.1
+   */
+  g_object_class_install_property (object_class, PROP_NAME,
+                                   g_param_spec_string ("name", NULL, NULL, DEFAULT_NAME, flags));
+}
+
+static void
 gracewell_server_class_init (GracewellServerClass *klass)
 {
+  GObjectClass *object_class = G_OBJECT_CLASS (klass);
   GType type = G_TYPE_FROM_CLASS (klass);
 
-  G_OBJECT_CLASS (klass)->finalize = gracewell_server_finalize;
+  object_class->constructed = gracewell_server_constructed;
+  object_class->finalize = gracewell_server_finalize;
+  object_class->get_property = gracewell_server_get_property;
+  object_class->set_property = gracewell_server_set_property;
+  server_install_properties (object_class);
 
   /**
    * GracewellServer::listening:
    * @self: the server
    * @listener: the listening socket, which only the server may accept from
    *
-   * Emitted for each listener that is added.
+   * Emitted for each listener that is added, but not for a datagram socket.
    */
   signals[LISTENING] = g_signal_new ("listening", type, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL,
                                      G_TYPE_NONE, 1, G_TYPE_SOCKET);
@@ -126,6 +294,19 @@ gracewell_server_class_init (GracewellServerClass *klass)
    * closed unless a handler takes a reference or parks it.
    */
   signals[INCOMING] = g_signal_new ("incoming", type, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL,
+                                    G_TYPE_NONE, 1, G_TYPE_SOCKET);
+
+  /**
+   * GracewellServer::datagram:
+   * @self: the server
+   * @socket: a socket from [method@Gracewell.Server.listen_datagram]
+   *
+   * Emitted while @socket has input, from READY until draining begins. Receive one datagram, without
+   * blocking: during an upgrade the other instance may have been quicker.
+   *
+   * Since: 1.1
+   */
+  signals[DATAGRAM] = g_signal_new ("datagram", type, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL,
                                     G_TYPE_NONE, 1, G_TYPE_SOCKET);
 
   /**
@@ -165,13 +346,7 @@ gracewell_server_new (GracewellLifecycle *lifecycle, const char *name)
   g_return_val_if_fail (GRACEWELL_IS_LIFECYCLE (lifecycle), NULL);
   g_return_val_if_fail (name != NULL, NULL);
 
-  GracewellServer *self = g_object_new (GRACEWELL_TYPE_SERVER, NULL);
-
-  self->context = g_main_context_ref (gracewell_lifecycle_get_context (lifecycle));
-  gw_pump_init (self);
-  gw_group_join (lifecycle, self);
-  gracewell_lifecycle_on (lifecycle, GRACEWELL_STAGE_DRAIN, name, gw_drain_begin, self, NULL);
-  return self;
+  return g_object_new (GRACEWELL_TYPE_SERVER, "lifecycle", lifecycle, "name", name, NULL);
 }
 
 /**
@@ -191,30 +366,50 @@ gracewell_server_get_lifecycle (GracewellServer *self)
 }
 
 static gboolean
-check_usable (GracewellServer *self, GError **error)
+server_check_usable (GracewellServer *self, GError **error)
 {
-  if (self->epoll < 0)
-    g_set_error (error, G_IO_ERROR, g_io_error_from_errno (self->epoll_errno), "Cannot listen: %s",
-                 g_strerror (self->epoll_errno));
-  else if (g_source_is_destroyed (self->pump))
-    g_set_error (error, GRACEWELL_ERROR, GRACEWELL_ERROR_TOO_LATE,
-                 "Cannot listen: the server has stopped");
-  else
-    return TRUE;
+  if (self->pump != NULL)
+    return gw_pump_check_usable (self->pump, error);
 
+  g_set_error (error, GRACEWELL_ERROR, GRACEWELL_ERROR_INVALID,
+               "Cannot listen: the server was made without its \"lifecycle\" property");
   return FALSE;
 }
 
 static void
-add_listener (GracewellServer *self, GwListener *listener)
+server_add_listener (GracewellServer *self, GwListener *listener)
 {
-  g_ptr_array_add (self->listeners, listener);
-  g_signal_emit (self, signals[LISTENING], 0, listener->socket);
+  if (!gw_listener_is_datagram (listener))
+    g_signal_emit (self, signals[LISTENING], 0, listener->socket);
+  gw_pump_add_listener (self->pump, listener);
+}
 
-  if (self->drain != NULL)
-    gw_pump_retire (self, listener);
-  else
-    gw_pump_watch_listeners (self);
+static GSocket *
+server_listen (
+    GracewellServer *self, GSocketType type, const char *name, const char *address, GError **error)
+{
+  g_autoptr (GSocketAddress) parsed = NULL;
+
+  if (!server_check_usable (self, error) ||
+      (address != NULL && (parsed = gw_address_parse (address, error)) == NULL))
+    return NULL;
+
+  /* To a server that handles only connections, a datagram socket is a mistake in the unit. */
+  const GwListenRequest request = {
+    .name = name,
+    .address = parsed,
+    .type = type,
+    .allows_datagrams = server_has_handler (self, DATAGRAM) || !server_has_handler (self, INCOMING),
+    .is_embedded = gracewell_lifecycle_get_embedded (self->lifecycle),
+  };
+  g_autoptr (GPtrArray) found = gw_inheritance_listen (&request, error);
+
+  if (found == NULL)
+    return NULL;
+
+  for (guint i = 0; i < found->len; i++)
+    server_add_listener (self, found->pdata[i]);
+  return ((GwListener *) found->pdata[0])->socket;
 }
 
 /**
@@ -229,8 +424,11 @@ add_listener (GracewellServer *self, GwListener *listener)
  *
  * 1. every socket that a socket unit passed as @name;
  * 2. the one that it passed at @address, or with no @address, all that have no name of their own;
- * 3. the one that an earlier instance bound at @address and left in the descriptor store;
+ * 3. the one that an earlier instance bound at @address, after a restart or an upgrade;
  * 4. a new one at @address, which is then stored.
+ *
+ * If all that the socket unit passed as @name is for datagrams, this does what
+ * [method@Gracewell.Server.listen_datagram] does, unless the server handles only connections.
  *
  * Returns: (transfer none): the first listener, to read its address from
  */
@@ -243,22 +441,34 @@ gracewell_server_listen (GracewellServer *self,
   g_return_val_if_fail (GRACEWELL_IS_SERVER (self), NULL);
   g_return_val_if_fail (name != NULL && *name != '\0', NULL);
 
-  g_autoptr (GSocketAddress) parsed = NULL;
+  return server_listen (self, G_SOCKET_TYPE_STREAM, name, address, error);
+}
 
-  if (!check_usable (self, error) ||
-      (address != NULL && (parsed = gw_address_parse (address, error)) == NULL))
-    return NULL;
+/**
+ * gracewell_server_listen_datagram:
+ * @self: a server
+ * @name: the socket's name, as in a socket unit's `FileDescriptorName=`
+ * @address: (nullable): where to receive, as in `ListenDatagram=`
+ * @error: return location for the cause of a failure
+ *
+ * Does what [method@Gracewell.Server.listen] does, for a UDP or Unix datagram socket. Read it in a
+ * handler of [signal@Gracewell.Server::datagram]. What arrives between two instances waits in the
+ * socket for the next. It stays open for replies until the lifecycle is gone.
+ *
+ * Returns: (transfer none): the first socket
+ *
+ * Since: 1.1
+ */
+GSocket *
+gracewell_server_listen_datagram (GracewellServer *self,
+                                  const char *name,
+                                  const char *address,
+                                  GError **error)
+{
+  g_return_val_if_fail (GRACEWELL_IS_SERVER (self), NULL);
+  g_return_val_if_fail (name != NULL && *name != '\0', NULL);
 
-  g_autoptr (GPtrArray) found = gw_inheritance_listen (self->inheritance, name, parsed, error);
-
-  if (found == NULL)
-    return NULL;
-
-  GSocket *first = ((GwListener *) found->pdata[0])->socket;
-
-  while (found->len > 0)
-    add_listener (self, g_ptr_array_steal_index (found, 0));
-  return first;
+  return server_listen (self, G_SOCKET_TYPE_DATAGRAM, name, address, error);
 }
 
 /**
@@ -278,7 +488,7 @@ gracewell_server_add_listener (GracewellServer *self, GSocket *listener, GError 
   g_return_val_if_fail (GRACEWELL_IS_SERVER (self), FALSE);
   g_return_val_if_fail (G_IS_SOCKET (listener), FALSE);
 
-  if (!check_usable (self, error))
+  if (!server_check_usable (self, error))
     return FALSE;
 
   if (g_socket_is_closed (listener) ||
@@ -288,8 +498,35 @@ gracewell_server_add_listener (GracewellServer *self, GSocket *listener, GError 
       return FALSE;
     }
 
-  add_listener (self, gw_inheritance_adopt (self->inheritance, listener));
+  g_autoptr (GwListener) adopted = gw_inheritance_adopt (listener);
+
+  server_add_listener (self, adopted);
   return TRUE;
+}
+
+/**
+ * gracewell_server_remove_listener:
+ * @self: a server
+ * @listener: one of its listeners or datagram sockets
+ *
+ * Stops listening, as when a reload has changed the address. The socket is closed and taken out of
+ * the store, and its file is removed. Clients that have already connected are served for as long as
+ * this instance runs.
+ *
+ * A socket unit's listener goes together with the others of its name. The unit keeps them open, and
+ * the program can ask for them again.
+ *
+ * Since: 1.1
+ */
+void
+gracewell_server_remove_listener (GracewellServer *self, GSocket *listener)
+{
+  g_return_if_fail (GRACEWELL_IS_SERVER (self) && self->pump != NULL);
+  g_return_if_fail (G_IS_SOCKET (listener));
+
+  if (!gw_pump_remove_listener (self->pump, listener))
+    g_critical (
+        "gracewell_server_remove_listener() was given a socket that the server does not listen on");
 }
 
 /**
@@ -298,12 +535,31 @@ gracewell_server_add_listener (GracewellServer *self, GSocket *listener, GError 
  *
  * Accepts as soon as the loop runs, for a server that answers while the start hooks are at work.
  * Otherwise clients wait in the backlog until READY, as handed-over connections always do.
+ *
+ * In an upgrade this does nothing, since the predecessor answers until READY.
  */
 void
 gracewell_server_accept_early (GracewellServer *self)
 {
-  g_return_if_fail (GRACEWELL_IS_SERVER (self));
+  g_return_if_fail (GRACEWELL_IS_SERVER (self) && self->pump != NULL);
 
-  self->accepting = TRUE;
-  gw_pump_watch_listeners (self);
+  gw_pump_accept_early (self->pump);
+}
+
+/**
+ * gracewell_server_track:
+ * @self: a server
+ * @socket: a connection that was accepted elsewhere
+ *
+ * Has the drain wait for a connection that did not come from one of the server's listeners, until
+ * it is closed, freed or parked. It is never handed over. For a connection that the server already
+ * knows, this does nothing.
+ */
+void
+gracewell_server_track (GracewellServer *self, GSocket *socket)
+{
+  g_return_if_fail (GRACEWELL_IS_SERVER (self) && self->pump != NULL);
+  g_return_if_fail (G_IS_SOCKET (socket));
+
+  gw_pump_track (self->pump, socket);
 }

@@ -53,17 +53,19 @@ int
 LLVMFuzzerTestOneInput (const guint8 *data, gsize size)
 {
   guint n_taken = 0;
-  int reader;
-  int writer;
+  guint n_closed = 0;
+  int ends[2];
 
   if (size < 2)
     return 0;
 
-  g_assert_true (gw_handover_open (&reader, &writer));
+  g_assert_no_errno (socketpair (AF_UNIX, SOCK_SEQPACKET, 0, ends));
 
-  guint n_sent = send_input (writer, data, size);
-  guint n_closed = gw_handover_receive (reader, take_some, &n_taken);
+  int reader = ends[0];
+  guint n_sent = send_input (ends[1], data, size);
 
+  g_assert_true (gw_handover_next_fits (reader));
+  gw_handover_receive (reader, take_some, &n_taken, &n_closed);
   g_assert_cmpuint (n_taken + n_closed, >=, n_sent);
   g_assert_cmpint (reader, <, 64); /* It would rise with every descriptor that was leaked. */
   close (reader);

@@ -11,6 +11,8 @@ import threading
 from harness import BUILD, PATIENCE
 
 SERVER_PUPPET = BUILD / "tests/support/server-puppet"
+SESSION_PUPPET = BUILD / "tests/support/session-puppet"
+CACHE = BUILD / "examples/cache"
 HTTP_SERVER = BUILD / "examples/http-server"
 LINE_SERVER = BUILD / "examples/line-server"
 BIG_SIZE = 16 * 1024 * 1024

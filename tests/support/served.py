@@ -4,10 +4,14 @@ import itertools
 import os
 import tempfile
 import unittest
+from pathlib import Path
 
-from clients import SERVER_PUPPET, Client, forgive_libsoup
-from manager import Unit, journal
+from clients import SERVER_PUPPET, SESSION_PUPPET, Client, forgive_libsoup
+from harness import BUILD
+from manager import Unit, journal, until
 from process import Events, lines
+
+UPGRADE = f"{BUILD}/src/cli/gracewell upgrade $MAINPID"
 
 _ports = itertools.count(8000)
 
@@ -28,7 +32,8 @@ class Case(unittest.TestCase):
         return {"ListenStream": self.spell(self.address), "FileDescriptorName": "http", **settings}
 
     def serve(self, *argv, store=16, **settings):
-        self.unit = Unit(self, *argv, FileDescriptorStoreMax=store, LimitNOFILE=4096, **settings)
+        self.unit = Unit(self, *argv, FileDescriptorStoreMax=store,
+                         **{"LimitNOFILE": 4096, **settings})
         self.addCleanup(self.assert_no_crash, self.unit)
         if "socket" in settings:
             self.unit.systemctl("start", f"{self.unit.stem}.socket")
@@ -40,20 +45,53 @@ class Case(unittest.TestCase):
         endings = {entry.get("EXIT_STATUS") for entry in journal(f"UNIT={unit.name}")}
         self.assertLessEqual(endings, {None, "1", "9"}, "\n".join(unit.messages()))
 
-    def serve_puppet(self, *options, **settings):
-        """Starts server-puppet. `out` has what all its instances print."""
-        fifo = f"{self.folder}/out"
+    def serve_changing(self, command, **settings):
+        """Runs a command line that `change` can replace for later instances."""
+        self.change(command)
+        return self.serve(f"{self.folder}/command", **settings)
+
+    def change(self, command):
+        script = Path(self.folder, "new-command")
+        script.write_text(f"#!/bin/sh\nexec {command}\n")
+        script.chmod(0o755)
+        script.rename(f"{self.folder}/command")
+
+    def serve_sessions(self, *options, **settings):
+        """Starts session-puppet at the test's address, with `systemctl reload` for upgrades."""
+        self.serve_puppet("--upgrades", "--listen", self.spell(self.address), *options,
+                          program=SESSION_PUPPET, ExecReload=UPGRADE, **settings)
+
+    def serve_puppet(self, *options, program=SERVER_PUPPET, **settings):
+        """Starts a puppet. `out` has what all its instances print."""
+        fifo = f"{tempfile.mkdtemp(dir=self.folder)}/out"
         os.mkfifo(fifo)
         self.addCleanup(os.close, os.open(fifo, os.O_RDWR))
         self.out = Events(lines(open(fifo, "rb")))
         for name, value in forgive_libsoup(options).items():
             settings["Environment"] = f"{name}={value}"
-        self.serve(SERVER_PUPPET, *options, StandardOutput=f"file:{fifo}",
+        self.serve(program, *options, StandardOutput=f"file:{fifo}",
                    StandardError="journal", **settings)
         self.out.wait_for("ready")
 
     def connect(self, tls=None):
         return Client(self, self.address, tls)
+
+    def open_sessions(self, count, request="hello"):
+        """Returns clients of session-puppet that have each been answered once."""
+        clients = [self.connect() for _ in range(count)]
+        self.assertEqual({client.ask(request).split()[1] for client in clients}, {"1"})
+        return clients
+
+    def assert_sessions_go_on(self, clients, count=2):
+        """Each session's next request is its number `count`, and the main process answers."""
+        expected = f"{self.unit.show('MainPID')} {count}"
+        self.assertEqual({client.ask("hello") for client in clients}, {expected})
+
+    def assert_stored(self, count):
+        until(lambda: self.unit.show("NFileDescriptorStore") == str(count), f"{count} stored")
+
+    def warnings(self):
+        return "\n".join(record["MESSAGE"] for record in self.unit.records("warning"))
 
     def begin_restart(self):
         self.unit.do("restart", "--no-block")
@@ -64,7 +102,7 @@ class Case(unittest.TestCase):
 
     def fates(self, index=0):
         """Returns the exit status and the counts that are not 0, from an exit record."""
-        record = self.unit.records("exit")[index]
+        record = until(lambda: self.unit.records("exit")[index:], "an exit record")[0]
         return int(record["EXIT_STATUS"]), {
             key.removeprefix("CONNECTIONS_").lower(): int(value) for key, value in record.items()
             if key.startswith("CONNECTIONS_") and value != "0"}

@@ -6,6 +6,8 @@
  * As --kind=service or threaded it answers one line on each connection.
  */
 
+#include "drive.h"
+
 #include <gio/gunixsocketaddress.h>
 #include <glib-unix.h>
 #include <gracewell-soup.h>
@@ -24,6 +26,7 @@ static gboolean client_certificate;
 static gboolean slow_start;
 static gboolean no_health;
 static gboolean stopped;
+static gboolean upgrades;
 static int socket_timeout;
 
 static const GOptionEntry options[] = {
@@ -38,6 +41,7 @@ static const GOptionEntry options[] = {
   { "fail-if", 0, 0, G_OPTION_ARG_FILENAME, &fail_if, "Wait, then fail, if this can be removed" },
   { "no-health", 0, 0, G_OPTION_ARG_NONE, &no_health, "Have no health endpoint" },
   { "stopped", 0, 0, G_OPTION_ARG_NONE, &stopped, "Stop the socket service at once" },
+  { "upgrades", 0, 0, G_OPTION_ARG_NONE, &upgrades, "Enable upgrades" },
   { "timeout", 0, 0, G_OPTION_ARG_INT, &socket_timeout, "Give each request's socket this timeout" },
   G_OPTION_ENTRY_NULL,
 };
@@ -113,6 +117,8 @@ hang_up (gpointer socket)
   return G_SOURCE_REMOVE;
 }
 
+static void listen_by_itself (GObject *program, const char *where);
+
 static void
 handle (SoupServer *soup, SoupServerMessage *msg, const char *path, GHashTable *query, void *data)
 {
@@ -143,6 +149,8 @@ handle (SoupServer *soup, SoupServerMessage *msg, const char *path, GHashTable *
   if (g_str_equal (path, "/hang-up"))
     g_idle_add_full (G_PRIORITY_DEFAULT_IDLE, hang_up,
                      g_object_ref (soup_server_message_get_socket (msg)), g_object_unref);
+  if (g_str_equal (path, "/listen"))
+    listen_by_itself (G_OBJECT (soup), "0");
   if (g_str_equal (path, "/disconnect"))
     g_idle_add_once ((GSourceOnceFunc) soup_server_disconnect, soup);
   if (g_str_equal (path, "/stream"))
@@ -288,11 +296,11 @@ new_program (GPtrArray *kept)
 }
 
 static void
-listen_by_itself (GObject *program)
+listen_by_itself (GObject *program, const char *where)
 {
   g_autoptr (GSocketAddress) address =
-      *own == '/' ? g_unix_socket_address_new (own)
-                  : g_inet_socket_address_new_from_string ("127.0.0.1", strtol (own, NULL, 10));
+      *where == '/' ? g_unix_socket_address_new (where)
+                    : g_inet_socket_address_new_from_string ("127.0.0.1", strtol (where, NULL, 10));
   g_autoptr (GSocket) socket =
       g_socket_new (g_socket_address_get_family (address), G_SOCKET_TYPE_STREAM, 0, NULL);
   g_autoptr (GObject) source = g_object_new (G_TYPE_OBJECT, NULL);
@@ -358,7 +366,7 @@ static void
 attach (GracewellLifecycle *lifecycle, GObject *program)
 {
   if (own != NULL && !own_later)
-    listen_by_itself (program);
+    listen_by_itself (program, own);
 
   server = SOUP_IS_SERVER (program)
                ? gracewell_soup_attach (lifecycle, SOUP_SERVER (program))
@@ -367,7 +375,7 @@ attach (GracewellLifecycle *lifecycle, GObject *program)
     gracewell_soup_add_health (server, "/health");
 
   if (own != NULL && own_later)
-    listen_by_itself (program);
+    listen_by_itself (program, own);
   for (char **address = addresses; address != NULL && *address != NULL; address++)
     listen_at (lifecycle, *address);
 }
@@ -393,5 +401,7 @@ main (int argc, char **argv)
   if (slow_start || doomed)
     gracewell_lifecycle_on (lifecycle, GRACEWELL_STAGE_START, "wait", start_slowly, NULL, NULL);
   gracewell_lifecycle_on_stop (lifecycle, "clean up", clean_up, NULL, NULL);
-  return gracewell_lifecycle_run (lifecycle);
+  if (upgrades)
+    gracewell_lifecycle_enable_upgrades (lifecycle);
+  return drive_lifecycle (lifecycle);
 }

@@ -37,16 +37,7 @@ os.read(os.pipe()[0], 1)
 
 
 class Case(served.Case):
-    def serve_changing(self, command, **settings):
-        """Runs a command line that `change` can replace for later instances."""
-        self.change(command)
-        return self.serve("/bin/sh", f"{self.folder}/command", **settings)
-
-    def change(self, command):
-        Path(self.folder, "command").write_text(f"exec {command}\n")
-
-    def assert_stored(self, count):
-        until(lambda: self.unit.show("NFileDescriptorStore") == str(count), f"{count} stored")
+    """A running server has one place in the store for its empty queue, beside its listeners."""
 
     def crash(self):
         os.kill(int(self.unit.show("MainPID")), signal.SIGKILL)
@@ -95,7 +86,7 @@ class Listeners(Case):
         self.serve(HTTP_SERVER, socket=self.listener(ListenStream=[self.spell(self.address), path]))
         for address in (self.address, path):
             self.assertEqual(Client(self, address).get("/health").status, 200)
-        self.assert_stored(0)
+        self.assert_stored(1)
 
     def test_a_socket_unit_needs_no_name(self):
         for options in (False, True):
@@ -122,7 +113,7 @@ class Listeners(Case):
         self.crash()
         self.unit.wait_for("SubState", "auto-restart")
         self.assertNotEqual(self.connect().get("/pid").body, first)
-        self.assert_stored(1)
+        self.assert_stored(2)
 
     def test_any_port_stays_the_same(self):
         self.serve_puppet("--listen=127.0.0.1:0")
@@ -149,7 +140,7 @@ class Listeners(Case):
         until(lambda: not os.path.exists(path), "the file to be removed")
         new = self.connect()
         new.get("/work")
-        self.assert_stored(1)
+        self.assert_stored(2)
         self.unit.do("restart")
         self.assertEqual(new.get("/work").status, 200)
         self.assertEqual(self.fates(1), (0, {"closed": 1, "handed_over": 1}))
@@ -159,7 +150,7 @@ class Listeners(Case):
         self.change(f"{HTTP_SERVER} --listen {self.spell(self.address)}")
         self.unit.do("restart")
         self.assertEqual(self.connect().get("/work").status, 200)
-        self.assert_stored(1)
+        self.assert_stored(2)
 
     def test_a_path_that_was_emptied_is_bound_again(self):
         self.address = "/run/emptied/socket"
@@ -169,7 +160,7 @@ class Listeners(Case):
         self.unit.do("restart")
         for client in (idle, self.connect()):
             self.assertEqual(client.get("/work").status, 200)
-        self.assert_stored(1)
+        self.assert_stored(2)
 
 
 class HandOver(Case):
@@ -202,7 +193,7 @@ class HandOver(Case):
         for client in (idle, early):
             self.assertEqual(client.response().body.decode(), self.unit.show("MainPID"))
         self.assertEqual(self.fates(1), (1, {"handed_over": 2}))
-        self.assert_stored(1)
+        self.assert_stored(2)
 
     def test_a_connection_is_admitted_as_a_new_one(self):
         self.address = f"{self.folder}/socket"

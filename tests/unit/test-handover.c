@@ -5,7 +5,11 @@
 
 #include "server/handover.h"
 
+#include "manager/descriptors.h"
+
+#include <errno.h>
 #include <gio/gunixfdmessage.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -31,7 +35,11 @@ set_up (Fixture *fixture, gconstpointer data)
   g_autoptr (GBytes) none = g_bytes_new (NULL, 0);
   g_autoptr (GBytes) some = g_bytes_new ("GET\0\xff", 5);
 
-  g_assert_true (gw_handover_open (&fixture->reader, &fixture->writer));
+  int queue[2];
+
+  g_assert_no_errno (socketpair (AF_UNIX, SOCK_SEQPACKET, 0, queue));
+  fixture->reader = queue[0];
+  fixture->writer = queue[1];
   g_assert_no_errno (socketpair (AF_UNIX, SOCK_STREAM, 0, fixture->ends));
 
   const GwHandoverItem items[] = {
@@ -39,7 +47,7 @@ set_up (Fixture *fixture, gconstpointer data)
     { fixture->ends[1], "", "/run/s", some },
   };
 
-  g_assert_true (gw_handover_send (fixture->writer, items, G_N_ELEMENTS (items)));
+  g_assert_cmpint (gw_handover_send (fixture->writer, items, G_N_ELEMENTS (items)), ==, 0);
 }
 
 static void
@@ -82,13 +90,24 @@ take_unnamed (const GwHandoverItem *item, gpointer log)
   return *item->listener_name == '\0' && close (item->fd) == 0;
 }
 
+/* Returns how many connections were closed. */
+static guint
+receive_all (int reader, GString *log)
+{
+  guint n_closed = 0;
+
+  while (gw_handover_receive (reader, take_unnamed, log, &n_closed) == GW_RECEIVED_MESSAGE)
+    continue;
+  return n_closed;
+}
+
 static void
 test_reads_what_it_wrote (Fixture *fixture, gconstpointer data)
 {
   g_autoptr (GString) log = g_string_new (NULL);
 
-  g_assert_cmpuint (gw_handover_receive (fixture->reader, take_unnamed, log), ==, 1);
-  g_assert_cmpuint (gw_handover_receive (fixture->reader, take_unnamed, log), ==, 0);
+  g_assert_cmpuint (receive_all (fixture->reader, log), ==, 1);
+  g_assert_cmpuint (receive_all (fixture->reader, log), ==, 0);
   g_assert_cmpstr (log->str, ==, "http|127.0.0.1:80|0;|/run/s|5;");
 }
 
@@ -103,9 +122,55 @@ test_a_full_queue_refuses (Fixture *fixture, gconstpointer data)
   /* A small one, since all of a user's processes share a limit on descriptors in flight. */
   g_assert_no_errno (
       setsockopt (fixture->writer, SOL_SOCKET, SO_SNDBUF, &(int){ 1 }, sizeof (int)));
-  while (gw_handover_send (fixture->writer, &item, 1))
+  while (gw_handover_send (fixture->writer, &item, 1) == 0)
     n_sent++;
-  g_assert_cmpuint (gw_handover_receive (fixture->reader, take_unnamed, log), ==, n_sent);
+  g_assert_cmpuint (receive_all (fixture->reader, log), ==, n_sent);
+}
+
+static void
+test_a_queue_ends_with_its_writer (Fixture *fixture, gconstpointer data)
+{
+  g_autoptr (GString) log = g_string_new (NULL);
+  guint n_closed = receive_all (fixture->reader, log);
+
+  g_assert_cmpint (gw_handover_receive (fixture->reader, take_unnamed, log, &n_closed), ==,
+                   GW_RECEIVED_NOTHING);
+  shutdown (fixture->writer, SHUT_WR);
+  g_assert_cmpint (gw_handover_receive (fixture->reader, take_unnamed, log, &n_closed), ==,
+                   GW_RECEIVED_END);
+}
+
+static void
+test_a_message_can_wait_for_room (Fixture *fixture, gconstpointer data)
+{
+  g_autoptr (GString) log = g_string_new (NULL);
+  int lowest_free = dup (fixture->reader);
+  struct rlimit usual;
+
+  close (lowest_free);
+  getrlimit (RLIMIT_NOFILE, &usual);
+  setrlimit (RLIMIT_NOFILE, &(struct rlimit){ lowest_free + 2, usual.rlim_max });
+  g_assert_false (gw_handover_next_fits (fixture->reader));
+  setrlimit (RLIMIT_NOFILE, &usual);
+  g_assert_true (gw_handover_next_fits (fixture->reader));
+  receive_all (fixture->reader, log);
+  g_assert_cmpstr (log->str, ==, "http|127.0.0.1:80|0;|/run/s|5;");
+}
+
+static void
+test_the_file_size_limit_refuses (Fixture *fixture, gconstpointer data)
+{
+  g_autoptr (GBytes) state = g_bytes_new_take (g_malloc0 (2000), 2000);
+  const GwHandoverItem item = { fixture->ends[0], "http", "", state };
+  struct rlimit usual;
+
+  getrlimit (RLIMIT_FSIZE, &usual);
+  setrlimit (RLIMIT_FSIZE, &(struct rlimit){ 1000, usual.rlim_max });
+
+  int code = gw_handover_send (fixture->writer, &item, 1);
+
+  setrlimit (RLIMIT_FSIZE, &usual);
+  g_assert_cmpint (code, ==, EFBIG);
 }
 
 int
@@ -115,5 +180,9 @@ main (int argc, char **argv)
   g_test_add ("/handover/writes-format-1", Fixture, NULL, set_up, test_writes_format_1, tear_down);
   g_test_add ("/handover/reads", Fixture, NULL, set_up, test_reads_what_it_wrote, tear_down);
   g_test_add ("/handover/full", Fixture, NULL, set_up, test_a_full_queue_refuses, tear_down);
+  g_test_add ("/handover/end", Fixture, NULL, set_up, test_a_queue_ends_with_its_writer, tear_down);
+  g_test_add ("/handover/room", Fixture, NULL, set_up, test_a_message_can_wait_for_room, tear_down);
+  g_test_add ("/handover/file-size", Fixture, NULL, set_up, test_the_file_size_limit_refuses,
+              tear_down);
   return g_test_run ();
 }
