@@ -11,21 +11,6 @@ import System from 'system';
 Gio._promisify(Gio.File.prototype, 'replace_contents_bytes_async', 'replace_contents_finish');
 
 /**
- * Makes a hook of an async function. It ends when the function does, and fails if that throws.
- *
- * @param {(work: Gracewell.Work) => Promise<void>} body
- * @returns {(work: Gracewell.Work) => boolean}
- */
-function asyncHook(body) {
-    return work => {
-        work.defer();
-        body(work).then(() => work.done(), error => work.finish(
-            new GLib.Error(Gracewell.Error, Gracewell.Error.FAILED, `${error?.message ?? error}`)));
-        return true;
-    };
-}
-
-/**
  * @param {Gio.File} file
  * @returns {number} the exit status
  */
@@ -34,10 +19,10 @@ function main(file) {
     let ticks = 0;
 
     setInterval(() => lifecycle.set_status(`Counted to ${++ticks}`), 1000);
-    lifecycle.on_stop('save', asyncHook(async work => {
+    lifecycle.on_stop('save', async work => {
         await file.replace_contents_bytes_async(new TextEncoder().encode(`${ticks}\n`), null, false,
             Gio.FileCreateFlags.NONE, work.get_cancellable());
-    }));
+    });
     return lifecycle.run();
 }
 

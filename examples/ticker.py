@@ -21,9 +21,8 @@ def main(path: Path) -> int:
         lifecycle.set_status(f"Counted to {ticks}")
         return True
 
-    def save(work: Gracewell.Work) -> bool:
+    def save(work: Gracewell.Work) -> None:
         path.write_text(f"{ticks}\n")
-        return True
 
     GLib.timeout_add(1000, tick)
     lifecycle.on_stop("save", save).set_flags(Gracewell.HookFlags.THREAD)

@@ -53,6 +53,22 @@ if soup_dep.found()
   typelibs += gracewell_soup_gir[1]
 endif
 
+# PyGObject and GJS load these with the typelib. Each looks for its own in a folder of this shape.
+import('python').find_installation().install_sources('gi/overrides/Gracewell.py',
+  subdir: 'gi/overrides',
+  pure: true,
+)
+install_data('gjs-1.0/overrides/Gracewell.js',
+  install_dir: get_option('datadir') / 'gjs-1.0/overrides',
+  install_tag: 'typelib',
+)
+meson.add_devenv({
+    'PYTHONPATH': meson.current_source_dir(),
+    'GJS_PATH': meson.current_source_dir() / 'gjs-1.0',
+  },
+  method: 'prepend',
+)
+
 if not vapigen.found()
   subdir_done()
 endif

@@ -31,6 +31,13 @@ test('bindings-application', python,
   kwargs: tap,
 )
 
+test('bindings-asyncio', python,
+  args: files('test_asyncio.py'),
+  depends: typelibs,
+  suite: 'bindings',
+  kwargs: tap,
+)
+
 foreach language, needs : languages
   test('bindings-' + language.to_lower(), python,
     args: [files('test_bindings.py'), language],

@@ -194,10 +194,26 @@ const scenes = {
             soon(() => work.finish(raise(new Error('later'))));
             return true;
         }).set_timeout(100000);
-        lifecycle.on_stop('async', async () => true);
+        lifecycle.on_stop('async false', async () => false);
+        lifecycle.add_hook(new Gracewell.Hook(Stage.STOP, 'async', async () => {
+            await Promise.resolve();
+            raise(new RangeError('schema'));
+        }));
+        lifecycle.on_stop('exception', () => raise(new RangeError('schema')));
+        lifecycle.on(Stage.START, 'undo', () => {}).set_undo(() => raise(new RangeError('schema')));
+        lifecycle.connect('hook-failed', (_, name, error) => say(`${name}: ${error.message}`));
+    },
+
+    successes() {
+        lifecycle.on_stop('async', async () => {
+            await new Promise(soon);
+            say('waited');
+        });
         lifecycle.on_stop('nothing', () => {});
-        lifecycle.on_stop('exception', () => raise(new Error('exception')));
-        lifecycle.connect('hook-failed', (_, name) => say(`${name} failed`));
+    },
+
+    not_a_function() {
+        lifecycle.on_stop('save', 'save');
     },
 
     early_exception() {

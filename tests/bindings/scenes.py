@@ -1,8 +1,10 @@
 """scenes.py SCENE [ARGUMENT]: what test_bindings.py plays in Python. It prints what happens."""
 
 import asyncio
+import contextlib
 import ctypes
 import gc
+import signal
 import sys
 import threading
 import weakref
@@ -211,8 +213,15 @@ def bus():
 
 
 def exceptions():
-    async def coroutine(work):
-        return True
+    def throw(work):
+        raise ValueError("schema")
+
+    async def throw_async(work):
+        await asyncio.sleep(0)
+        throw(work)
+
+    async def refuse_async(work):
+        return False
 
     def throw_later(work):
         work.defer()
@@ -220,10 +229,46 @@ def exceptions():
         return True
 
     lifecycle.on_stop("later", throw_later).set_timeout(100_000)
-    lifecycle.on_stop("async", coroutine)
+    lifecycle.on_stop("async false", refuse_async)
+    lifecycle.add_hook(Gracewell.Hook(Stage.STOP, "async", throw_async))
+    lifecycle.on_stop("exception", throw)
+    lifecycle.on(Stage.START, "undo", lambda work: None).set_undo(throw)
+    lifecycle.connect("hook-failed", lambda _, name, error: say(f"{name}: {error.message}"))
+
+
+def successes():
+    async def wait(work):
+        await asyncio.sleep(0.02)
+        say("waited")
+
+    lifecycle.on_stop("async", wait)
     lifecycle.on_stop("nothing", lambda work: None)
-    lifecycle.on_stop("exception", lambda work: 1 / 0)
-    lifecycle.connect("hook-failed", lambda _, name, error: say(f"{name} failed"))
+
+
+def not_a_function():
+    lifecycle.on_stop("save", "save")
+
+
+def odd_hooks():
+    def generator(work):
+        yield
+
+    def throw(work, text):
+        raise ValueError(text)
+
+    lifecycle.on_stop("generator", generator)
+    lifecycle.on_stop("text", throw, "\udcff\0")
+    lifecycle.connect("hook-failed", lambda _, name, error: say(error.message))
+
+
+def with_hold():
+    with contextlib.suppress(ValueError), lifecycle.hold("transaction") as kept:
+        raise ValueError
+    return kept
+
+
+def python_handler():
+    signal.signal(signal.SIGUSR1, lambda *_: say("handled"))
 
 
 def early_exception():

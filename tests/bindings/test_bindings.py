@@ -25,7 +25,7 @@ ECHO_XML = """<node><interface name="org.example.Echo"><method name="Echo">
 LENIENT = {"G_DEBUG": ""}
 
 
-class AnyLanguage:
+class Playing:
     def launch(self, program, *words, env=None):
         return Process(self, *languages.command(program), *words,
                        env={**languages.ENV, **(env or {})})
@@ -51,6 +51,8 @@ class AnyLanguage:
         client.sendall(request)
         return self.enterContext(client.makefile("rb"))
 
+
+class AnyLanguage(Playing):
     def test_every_stage_runs_in_order(self):
         program = self.play("stages").ready()
         program.out.wait_for("job")
@@ -149,9 +151,26 @@ class WithThreads:
 
 
 class WithExceptions:
-    def test_no_exception_or_async_function_passes_for_success(self):
-        self.stop(self.play("exceptions", env=LENIENT).ready(), 1,
-                  "exception failed", "nothing failed", "async failed", "later failed", "cleanup")
+    def test_an_exception_fails_its_hook_with_its_message(self):
+        program = self.play("exceptions", env=LENIENT).ready()
+        program.signal(signal.SIGTERM)
+        self.assertEqual(program.wait(), 1)
+        self.assertRegex("\n".join(program.out.all()),
+                         "^undo: .*schema\nexception: .*schema\nasync: .*Error: schema\n"
+                         "async false: The hook returned [Ff]alse\nlater: .*\ncleanup$")
+        self.assertRegex("\n".join(program.err.all()), "hook 'exception' failed .*: schema")
+
+    def test_an_async_function_is_awaited_and_no_result_is_needed(self):
+        self.stop(self.play("successes").ready(), 0, "waited", "cleanup")
+
+    def test_a_hook_that_is_no_function_is_refused_at_once(self):
+        program = self.play("not_a_function", env=LENIENT)
+        self.assertEqual(program.wait(), 1)
+        self.assertIn("A hook must be a function", "\n".join(program.err.all()))
+
+    def test_hooks_that_return_true_need_no_override(self):
+        program = self.play("hold", env={"PYTHONPATH": "", "GJS_PATH": ""}).ready()
+        self.stop(program, 0, "refused", "released", "cleanup")
 
     def test_an_exception_before_run_is_a_failed_start(self):
         program = self.play("early_exception", env=LENIENT)
@@ -169,6 +188,20 @@ class Python(AnyLanguage, WithThreads, WithExceptions, unittest.TestCase):
     def test_a_thread_may_run_asyncio_or_raise(self):
         self.stop(self.play("with_asyncio").ready(), 1, "flushed", "cleanup")
 
+    def test_a_generator_fails_and_any_text_can_be_a_message(self):
+        self.stop(self.play("odd_hooks").ready(), 1, r"ValueError: \udcff\0",
+                  "The hook returned a generator; it must return None, True, False or an awaitable",
+                  "cleanup")
+
+    def test_a_with_statement_releases_its_hold(self):
+        self.stop(self.play("with_hold").ready(), 0, "cleanup")
+
+    def test_the_programs_signal_handlers_run(self):
+        program = self.play("python_handler").ready()
+        program.signal(signal.SIGUSR1)
+        program.out.wait_for("handled")
+        self.stop(program, 0, "handled", "cleanup")
+
     def test_a_finished_job_lets_go_of_its_function(self):
         self.check(self.play("released"), 0, "released", "cleanup")
 
@@ -177,8 +210,10 @@ class Gjs(AnyLanguage, WithExceptions, unittest.TestCase):
     scenes = SOURCE / "tests/bindings/scenes.js"
     example = SOURCE / "examples/ticker.js"
 
-    def test_a_hook_on_a_thread_fails(self):
-        self.stop(self.play("threads", env=LENIENT).ready(), 1, "cleanup")
+    def test_a_hook_on_a_thread_is_refused_at_once(self):
+        program = self.play("threads", env=LENIENT)
+        self.assertEqual(program.wait(), 1)
+        self.assertIn("GJS cannot run a hook on a thread", "\n".join(program.err.all()))
 
     def test_a_source_hears_of_a_cancellation_from_another_thread(self):
         program = self.play("blocked_loop")

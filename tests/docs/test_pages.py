@@ -67,7 +67,7 @@ class Pages(unittest.TestCase):
 
     def interpret(self, path):
         program = Process(self, *languages.command(path), env=languages.ENV, cwd=self.folder)
-        if ".run()" in path.read_text():
+        if re.search(r"\.run(_async)?\(\)", path.read_text()):
             program.ready().signal(signal.SIGTERM)
         self.assertEqual(program.wait(), 0, program.err.all())
 

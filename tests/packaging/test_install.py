@@ -112,7 +112,9 @@ class Install(ProjectTest):
 
     if any(languages.BINDINGS.glob("*.typelib")):
         def test_python_and_gjs_find_the_typelib(self):
-            env = {**self.env, "GI_TYPELIB_PATH": str(self.lib / "girepository-1.0")}
+            env = {**self.env, "GI_TYPELIB_PATH": str(self.lib / "girepository-1.0"),
+                   "PYTHONPATH": str(next(self.prefix.rglob("gi")).parent),
+                   "XDG_DATA_DIRS": f"{self.prefix}/share:/usr/share"}
             for name in ("ticker.py", "ticker.js"):
                 count = self.scratch / name
                 self.check_service(*languages.command(EXAMPLES / name), count, env=env)

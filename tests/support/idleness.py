@@ -1,0 +1,27 @@
+"""The check that a process does nothing while it has nothing to do."""
+
+import re
+import time
+from pathlib import Path
+
+from manager import until
+
+
+def assert_idle(test, pid, seconds=0.5):
+    """Fails unless every thread of the process goes to sleep, and then none wakes."""
+    def threads():
+        return [re.findall(r"State:.*|ctxt_switches:.*", (task / "status").read_text())
+                for task in Path("/proc", str(pid), "task").iterdir()]
+
+    def has_gone_to_sleep():
+        try:
+            before = threads()
+            time.sleep(0.1)
+            return all("sleeping" in thread[0] for thread in before) and threads() == before
+        except (FileNotFoundError, ProcessLookupError):  # A thread of the start has just ended.
+            return False
+
+    until(has_gone_to_sleep, f"process {pid} to sleep")
+    before = threads()
+    time.sleep(seconds)  # What is being shown is that no event comes.
+    test.assertEqual(threads(), before)
