@@ -10,3 +10,4 @@
 int gw_audit_main (int argc, char **argv);
 int gw_check_main (int argc, char **argv);
 int gw_run_main (int argc, char **argv);
+int gw_upgrade_main (int argc, char **argv);

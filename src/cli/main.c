@@ -19,6 +19,8 @@ static const Command commands[] = {
   { "check", gw_check_main, LC_ALL,
     "Find the settings of a service that lose a cleanup or a request" },
   { "run", gw_run_main, LC_CTYPE, "Run an unmodified program with hooks around its stop" },
+  { "upgrade", gw_upgrade_main, LC_ALL,
+    "Replace a running service with a new instance, while it serves" },
   { NULL },
 };
 

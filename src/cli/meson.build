@@ -5,6 +5,7 @@ cli_deps = [gracewell_dep, gracewell_shared_dep, gio_unix_dep, systemd_dep, json
 subdir('audit')
 subdir('check')
 subdir('run')
+subdir('upgrade')
 
 gracewell_cli = executable('gracewell', cli_sources,
   c_args: '-DGW_VERSION="@0@"'.format(meson.project_version()),

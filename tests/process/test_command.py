@@ -1,5 +1,6 @@
 """What the commands of `gracewell` have in common: help, version, man pages and completion."""
 
+import os
 import re
 import subprocess
 import tempfile
@@ -26,7 +27,7 @@ def man_page(path):
 
 class Command(unittest.TestCase):
     def test_help_and_version(self):
-        self.assertLessEqual({"audit", "check", "run"}, set(commands()))
+        self.assertLessEqual({"audit", "check", "run", "upgrade"}, set(commands()))
         for words in ([], *([command] for command in commands())):
             self.assertRegex(gracewell(*words, "--version").stdout, r"^gracewell \d+\.\d+")
             self.assertIn(" ".join(["gracewell", *words]), gracewell(*words, "--help").stdout)
@@ -70,6 +71,8 @@ class Completion(unittest.TestCase):
     def test_values(self):
         self.assertEqual(self.complete("audit", "--since", "=", "yes"), ["yesterday"])
         self.assertEqual(self.complete("audit", "-D", ""), ["remote"])
+        self.assertIn(str(os.getpid()), self.complete("upgrade", ""))
+        self.assertEqual(self.complete("audit", "--verdict", "=", "ki"), ["killed"])
         self.assertEqual(self.complete("run", "--", "cat", "rem"), ["remote"])
 
     def test_units(self):
