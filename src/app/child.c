@@ -24,6 +24,7 @@ typedef struct
 {
   GracewellLifecycle *lifecycle; /* (nullable), until the hook has run or never will */
   char *name;                    /* (owned) */
+  GMainContext *context;         /* (owned), where the hook runs */
   GracewellChildFlags flags;
   int stop_signal;       /* or 0 */
   GSubprocess *process;  /* (owned) (nullable), once it has been spawned */
@@ -44,6 +45,7 @@ child_clear (gpointer data)
   Child *self = data;
 
   g_free (self->name);
+  g_main_context_unref (self->context);
   g_clear_object (&self->process);
   g_clear_error (&self->error);
 }
@@ -80,14 +82,12 @@ child_detach (gpointer data)
 static void
 child_attach_source (Child *self, GSource **slot, GSource *source, GSourceFunc func)
 {
-  GMainContext *context = gracewell_lifecycle_get_context (self->lifecycle);
-
   clear_source (slot);
   *slot = source;
   g_source_set_static_name (source, "[gracewell] child");
   g_source_set_callback (source, func, self, NULL);
-  g_source_attach (source, context);
-  g_main_context_wakeup (context);
+  g_source_attach (source, self->context);
+  g_main_context_wakeup (self->context);
 }
 
 static gboolean on_poll (gpointer data);
@@ -164,22 +164,6 @@ on_out_of_time (GCancellable *cancellable, gpointer data)
   return G_SOURCE_REMOVE;
 }
 
-static gboolean
-stop_child (GracewellWork *work, gpointer data, GError **error)
-{
-  Child *self = data;
-
-  self->work = gracewell_work_defer (work);
-  child_attach_source (self, &self->cancellation,
-                       g_cancellable_source_new (gracewell_work_get_cancellable (work)),
-                       G_SOURCE_FUNC (on_out_of_time));
-  if (self->has_exited)
-    child_stop_descendants (self);
-  else
-    child_send_stop_signal (self);
-  return TRUE;
-}
-
 /* A shell or a JVM reports a signal as the status 128 plus its number. Under the default KillMode=,
  * the child gets the same signal as the program. */
 static gboolean
@@ -195,6 +179,20 @@ child_died_of_stop (const Child *self)
 
   return cause != NULL && number > 0 &&
          (number == SIGTERM || number == self->stop_signal || number == cause->signal_number);
+}
+
+/* For a child that has died of the stop. A program with workers was warned when it spawned them. */
+static void
+child_warn_if_cut_short (const Child *self)
+{
+  g_autoptr (GwUnitSettings) settings = gw_lifecycle_dup_unit_settings (self->lifecycle);
+
+  if (self->stop_signal == 0 && settings != NULL &&
+      settings->kill_mode == GW_KILL_MODE_CONTROL_GROUP)
+    gw_lifecycle_warn (self->lifecycle,
+                       "The child %s was stopped before it had finished, because the manager "
+                       "signals every process of the unit. Set KillMode=mixed",
+                       self->name);
 }
 
 /* Stops the program, as the end of a job does. Once draining has begun, no job can. */
@@ -224,7 +222,10 @@ child_handle_exit (Child *self, GAsyncResult *result)
     gracewell_lifecycle_uninhibit_idle (self->lifecycle);
 
   if (!g_subprocess_wait_check_finish (self->process, result, &error) && child_died_of_stop (self))
-    g_clear_error (&error);
+    {
+      g_clear_error (&error);
+      child_warn_if_cut_short (self);
+    }
   if (!(self->flags & GRACEWELL_CHILD_FLAGS_OPTIONAL))
     child_report_end (self, &error);
 
@@ -239,10 +240,48 @@ on_exited (GObject *process, GAsyncResult *result, gpointer data)
 {
   Child *self = data;
 
-  if (self->lifecycle != NULL &&
+  if (self->lifecycle != NULL && !self->has_exited &&
       gracewell_lifecycle_get_phase (self->lifecycle) != GRACEWELL_PHASE_STOPPED)
     child_handle_exit (self, result);
   child_unref (self);
+}
+
+static void
+child_await_exit (Child *self)
+{
+  G_GNUC_UNUSED g_autoptr (GMainContextPusher) pusher = g_main_context_pusher_new (self->context);
+
+  g_subprocess_wait_check_async (self->process, NULL, on_exited, g_rc_box_acquire (self));
+}
+
+/* A lifecycle that is dropped without being run has its hooks run on a private context. */
+static void
+child_move_to_context (Child *self, GMainContext *context)
+{
+  if (context == self->context)
+    return;
+
+  g_main_context_unref (self->context);
+  self->context = g_main_context_ref (context);
+  if (!self->has_exited)
+    child_await_exit (self);
+}
+
+static gboolean
+stop_child (GracewellWork *work, gpointer data, GError **error)
+{
+  Child *self = data;
+
+  self->work = gracewell_work_defer (work);
+  child_move_to_context (self, g_source_get_context (g_main_current_source ()));
+  child_attach_source (self, &self->cancellation,
+                       g_cancellable_source_new (gracewell_work_get_cancellable (work)),
+                       G_SOURCE_FUNC (on_out_of_time));
+  if (self->has_exited)
+    child_stop_descendants (self);
+  else
+    child_send_stop_signal (self);
+  return TRUE;
 }
 
 static gboolean
@@ -268,7 +307,7 @@ child_add_hook (Child *self, GError **error)
 static int
 child_choose_last_signal (const Child *self)
 {
-  if (gw_position_relative_to ("SYSTEMD_EXEC_PID") != GW_POSITION_OTHER)
+  if (gw_position_find () != GW_POSITION_OTHER)
     return get_signal_for_descendants (self->stop_signal);
   return SIGKILL;
 }
@@ -289,10 +328,7 @@ child_start (Child *self, GSubprocessLauncher *launcher, const char *const *argv
 static void
 child_watch (Child *self)
 {
-  G_GNUC_UNUSED g_autoptr (GMainContextPusher) pusher =
-      g_main_context_pusher_new (gracewell_lifecycle_get_context (self->lifecycle));
-
-  g_subprocess_wait_check_async (self->process, NULL, on_exited, g_rc_box_acquire (self));
+  child_await_exit (self);
   if (self->flags & GRACEWELL_CHILD_FLAGS_STOP_EARLY)
     child_attach_source (self, &self->cancellation,
                          g_cancellable_source_new (gracewell_lifecycle_get_cancellable (
@@ -325,6 +361,7 @@ gw_child_spawn (GracewellLifecycle *lifecycle,
 
   self->lifecycle = lifecycle;
   self->name = g_path_get_basename (argv[0]);
+  self->context = g_main_context_ref (gracewell_lifecycle_get_context (lifecycle));
   self->flags = flags;
   self->stop_signal = stop_signal;
   if (child_start (self, launcher, argv, error))

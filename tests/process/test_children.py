@@ -116,6 +116,11 @@ class Stop(Case):
         self.assert_ends(puppet, 0, "cleanly")
         self.assertEqual(puppet.out.all()[1:], ["done", "last"])
 
+    def test_a_worker_is_stopped_if_main_returns_early(self):
+        puppet = self.puppet("worker 'exec sleep 600'", "return")
+        self.assert_ends(puppet, 1, "start-failed")
+        self.assertRegex("\n".join(puppet.err.all()), "'stop sh' ended")
+
     def test_children_stop_together(self):
         fifo = Path(self.puppet().folder, "fifo")
         os.mkfifo(fifo)

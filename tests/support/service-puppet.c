@@ -13,6 +13,7 @@
  *   worker|helper SCRIPT     spawn a shell
  *   child HOW SIGNAL SCRIPT  the same, where HOW has any of the words in spawn_child()
  *   if-exists FILE COMMAND   obey COMMAND if there is such a file
+ *   return                   as an argument: return from main without running the lifecycle
  *   exit                     call exit()
  *
  * Anything else is printed. */
@@ -276,7 +277,8 @@ main (int argc, char **argv)
   for (int i = 1; i < argc; i++)
     obey (argv[i]);
 
-  int status = drive_lifecycle (lifecycle);
+  int status =
+      g_strv_contains ((const char *const *) argv, "return") ? 1 : drive_lifecycle (lifecycle);
 
   g_clear_object (&lifecycle);
   return status;

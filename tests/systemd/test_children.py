@@ -33,6 +33,12 @@ class Children(unittest.TestCase):
         unit = self.running()
         self.assertIn("KillMode=", until(lambda: unit.records("warning"), "a warning")[0]["MESSAGE"])
 
+    def test_a_helper_that_the_default_kill_mode_cuts_short_is_named(self):
+        unit = Unit(self, PUPPET, "helper 'exec sleep 600'", "worker 'exec sleep 600'").do("start")
+        until(lambda: unit.records("warning"), "the unit's settings to be known")
+        self.assertRegex(unit.do("stop").records("warning")[-1]["MESSAGE"],
+                         "sh was stopped before it had finished.*KillMode=mixed")
+
     def test_a_child_of_a_program_that_crashes_gets_the_units_time_to_save(self):
         unit = self.running().do("kill", "--kill-whom=main", "--signal=KILL")
         self.assertEqual(unit.result(), "signal")
