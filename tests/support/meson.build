@@ -1,4 +1,6 @@
-executable('puppet', 'puppet.c', 'puppet-actions.c',
+list_files = ['sh', '-c', 'cd "$0" && ls $1', meson.current_source_dir()]
+
+executable('puppet', run_command(list_files, 'puppet*.c', check: true).stdout().split(),
   dependencies: [gracewell_dep, gio_unix_dep, systemd_dep, threads_dep],
 )
 
@@ -15,8 +17,7 @@ endif
 executable('ask-unit', 'ask-unit.c', dependencies: gracewell_shared_dep)
 
 # Every other puppet is one file.
-puppets = run_command('sh', '-c', 'cd "$0" && ls *-puppet.c', meson.current_source_dir(), check: true)
-foreach source : puppets.stdout().split()
+foreach source : run_command(list_files, '*-puppet.c', check: true).stdout().split()
   name = source.split('.')[0]
   if name.startswith('soup') and soup_dep.found()
     executable(name, source, dependencies: [gracewell_soup_dep, gio_unix_dep, systemd_dep])
