@@ -203,6 +203,15 @@ class WithGracewell(Case):
         add_drop_in(unit, "[Service]\nTimeoutStopSec=300ms\n", "low")
         self.mend(unit, "stop-timeout", "suggestion", "daemon-reload")
 
+    def test_children_that_the_program_needs(self):
+        unit = Unit(self, PUPPET, "main spawn=exec${IFS}sleep${IFS}infinity").do("start")
+        (warning,) = until(lambda: unit.records("warning"), "the library's warning")
+        self.assertIn(self.findings(unit)["kill-mode"]["problem"], warning["MESSAGE"])
+        self.mend(unit, "kill-mode", "fault", "children")
+
+    def test_a_program_that_could_upgrade(self):
+        self.mend(self.server(8007, ExecReload="").do("start"), "upgrade", "suggestion")
+
     def test_kill_signal(self):
         self.mend(Unit(self, PUPPET, KillSignal="SIGKILL").do("start"), "kill-signal", "fault")
 
@@ -332,7 +341,8 @@ class Output(Case):
     def test_the_manuals_have_every_rule(self):
         sources = [SOURCE / "src/manager/unit-rules.c", SOURCE / "src/cli/check/history.c"]
         rules = {rule for path in sources
-                 for rule in re.findall(r'(?:rule\[\] = |finding_new \()"(.+?)"', path.read_text())}
+                 for rule in re.findall(r'(?:rule\[\] = |finding_new \(\s*)"(.+?)"',
+                                        path.read_text())}
         self.assertIn("kill-mode", rules)
         page = (SOURCE / "src/cli/check/gracewell-check.1").read_text().replace("\\-", "-")
         self.assertEqual(set(re.findall(r"(?m)^\.B ([a-z][-a-z]+)$",

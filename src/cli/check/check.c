@@ -12,8 +12,6 @@
 #include "check/traits.h"
 #include "commands.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -155,26 +153,16 @@ check_services (GPtrArray *services, gboolean user)
 static gboolean
 print_report (GPtrArray *services, const Options *options)
 {
-  g_autoptr (GString) text = g_string_new (NULL);
-  gboolean wrap = isatty (STDOUT_FILENO);
+  g_auto (GwPage) page;
 
+  gw_page_init (&page);
   if (options->json)
-    gw_report_json (text, services);
+    gw_report_json (page.text, services);
   else if (options->units == NULL)
-    gw_report_overview (text, services, wrap);
+    gw_report_overview (&page, services);
   else
-    gw_report_named (text, services, wrap);
-
-  /* JSON is UTF-8 in any locale, while g_print() converts to the terminal's character set. */
-  if (options->json)
-    fputs (text->str, stdout);
-  else
-    g_print ("%s", text->str);
-  if (fflush (stdout) == 0 && !ferror (stdout))
-    return TRUE;
-
-  gw_complain ("cannot write the report: %s", g_strerror (errno));
-  return FALSE;
+    gw_report_named (&page, services);
+  return gw_page_print (&page, !options->json);
 }
 
 int

@@ -23,13 +23,21 @@ run_was_stopped (const GwRecentRun *run)
          g_strv_contains ((const char *[]){ "stop", "restart", "shutdown", NULL }, run->trigger);
 }
 
+/* Whether it has ended, in a stop that the manager timed. That of a predecessor is not. */
+static gboolean
+run_has_timed_stop (const GwRecentRun *run)
+{
+  return run->stop_usec >= 0 && g_strcmp0 (run->trigger, "upgrade") != 0 &&
+         !g_str_equal (run->verdict, "stopping");
+}
+
 guint
 gw_history_count_stops (GArray *runs)
 {
   guint count = 0;
 
   for (guint i = 0; i < runs->len; i++)
-    count += g_array_index (runs, GwRecentRun, i).stop_usec >= 0;
+    count += run_has_timed_stop (&g_array_index (runs, GwRecentRun, i));
   return count;
 }
 
@@ -55,7 +63,8 @@ find_worst_stop (const GwUnitSettings *unit, GArray *runs, gboolean *timed_out)
       const GwRecentRun *run = &g_array_index (runs, GwRecentRun, i);
       gboolean was_cut = g_str_equal (run->verdict, "timeout");
 
-      if (run->stop_usec < CLOSE_TO_TIMEOUT * unit->stop_timeout || was_cut < *timed_out)
+      if (!run_has_timed_stop (run) || run->stop_usec < CLOSE_TO_TIMEOUT * unit->stop_timeout ||
+          was_cut < *timed_out)
         continue;
       if (worst == NULL || was_cut > *timed_out || run->stop_usec > worst->stop_usec)
         worst = run;
@@ -160,7 +169,7 @@ check_last_run (GArray *runs)
     {
       const char *verdict = g_array_index (runs, GwRecentRun, i).verdict;
 
-      if (g_str_equal (verdict, "running"))
+      if (g_str_equal (verdict, "running") || g_str_equal (verdict, "stopping"))
         continue;
       if (g_str_equal (verdict, "clean") || g_str_equal (verdict, "unknown"))
         break;

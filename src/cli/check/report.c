@@ -9,7 +9,7 @@
 #include <json-glib/json-glib.h>
 #include <string.h>
 
-#define PAGE_WIDTH 80
+#define WIDEST_PARAGRAPH 100
 #define INDENT "    "
 
 guint
@@ -35,14 +35,16 @@ append_count (GString *text, guint count, const char *noun)
 }
 
 static void
-append_paragraph (GString *text, const char *paragraph, gboolean wrap)
+append_paragraph (GwPage *page, const char *paragraph)
 {
+  GString *text = page->text;
   g_auto (GStrv) words = g_strsplit (paragraph, " ", -1);
   gsize line_start = text->len;
+  gsize width = page->width == G_MAXINT ? G_MAXSIZE : (gsize) MIN (page->width, WIDEST_PARAGRAPH);
 
   g_string_append_printf (text, INDENT "%s", words[0]);
   for (char **word = words + 1; *word != NULL; word++)
-    if (wrap && text->len - line_start + strlen (*word) >= PAGE_WIDTH)
+    if (text->len - line_start + strlen (*word) >= width)
       {
         line_start = text->len + 1;
         g_string_append_printf (text, "\n" INDENT "%s", *word);
@@ -53,10 +55,14 @@ append_paragraph (GString *text, const char *paragraph, gboolean wrap)
 }
 
 static void
-append_finding (GString *text, const GwFinding *finding, gboolean wrap)
+append_finding (GwPage *page, const GwFinding *finding)
 {
-  g_string_append_printf (text, "\n  %s: %s\n", finding_get_severity (finding), finding->rule);
-  append_paragraph (text, finding->problem, wrap);
+  GString *text = page->text;
+
+  g_string_append (text, "\n  ");
+  gw_page_add (page, finding->is_fault ? GW_RED : GW_YELLOW, finding_get_severity (finding));
+  g_string_append_printf (text, ": %s\n", finding->rule);
+  append_paragraph (page, finding->problem);
   if (finding->drop_in == NULL)
     return;
 
@@ -84,8 +90,9 @@ append_heading (GString *text, const GwService *service)
 }
 
 static void
-append_in_full (GString *text, const GwService *service, gboolean wrap)
+append_in_full (GwPage *page, const GwService *service)
 {
+  GString *text = page->text;
   const GwUnitSettings *unit = service->settings;
   gboolean has_drop_in = FALSE;
 
@@ -95,7 +102,7 @@ append_in_full (GString *text, const GwService *service, gboolean wrap)
     {
       const GwFinding *finding = service->findings->pdata[i];
 
-      append_finding (text, finding, wrap);
+      append_finding (page, finding);
       has_drop_in |= finding->drop_in != NULL;
     }
 
@@ -124,8 +131,10 @@ append_all_clear (GString *text, const GwService *service)
 }
 
 void
-gw_report_named (GString *text, GPtrArray *services, gboolean wrap)
+gw_report_named (GwPage *page, GPtrArray *services)
 {
+  GString *text = page->text;
+
   for (guint i = 0; i < services->len; i++)
     {
       const GwService *service = services->pdata[i];
@@ -136,7 +145,7 @@ gw_report_named (GString *text, GPtrArray *services, gboolean wrap)
           continue;
         }
 
-      append_in_full (text, service, wrap);
+      append_in_full (page, service);
       if (i + 1 < services->len)
         g_string_append_c (text, '\n');
     }
@@ -156,8 +165,9 @@ append_in_brief (GString *text, const GwService *service)
 
 /* Gives a service with only suggestions one line, and one with nothing to change none. */
 void
-gw_report_overview (GString *text, GPtrArray *services, gboolean wrap)
+gw_report_overview (GwPage *page, GPtrArray *services)
 {
+  GString *text = page->text;
   guint n_faulty = 0, n_brief = 0;
 
   for (guint i = 0; i < services->len; i++)
@@ -166,7 +176,7 @@ gw_report_overview (GString *text, GPtrArray *services, gboolean wrap)
 
       if (gw_service_count_faults (service) > 0)
         {
-          append_in_full (text, service, wrap);
+          append_in_full (page, service);
           g_string_append_c (text, '\n');
           n_faulty++;
         }

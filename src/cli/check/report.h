@@ -2,11 +2,12 @@
 
 #pragma once
 
+#include "audit/views/page.h"
 #include "check/services.h"
 
 guint gw_service_count_faults (const GwService *service);
 
-/* Each appends a report on @services, an array of GwService that have been checked, to @text. */
-void gw_report_named (GString *text, GPtrArray *services, gboolean wrap);
-void gw_report_overview (GString *text, GPtrArray *services, gboolean wrap);
+/* Each appends a report on @services, an array of GwService that have been checked. */
+void gw_report_named (GwPage *page, GPtrArray *services);
+void gw_report_overview (GwPage *page, GPtrArray *services);
 void gw_report_json (GString *text, GPtrArray *services);

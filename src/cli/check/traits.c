@@ -16,7 +16,7 @@
 #define SHELL_PATTERN "\\b(a|ba|da|k|mk|z)?sh"
 
 /* The program may have recorded these, but they can have been mended since. */
-#define PASSING_TRAITS (GW_TRAIT_BEHIND_SCRIPT | GW_TRAIT_STORE_FULL)
+#define PASSING_TRAITS (GW_TRAIT_BEHIND_SCRIPT | GW_TRAIT_STORE_FULL | GW_TRAIT_WRAPPER_HOOKS)
 
 static GwTrait
 find_in_journal (GArray *runs)
@@ -34,6 +34,8 @@ find_in_journal (GArray *runs)
 
   if (latest->uses_library)
     traits |= GW_TRAIT_LIBRARY;
+  if (latest->traits != NULL)
+    traits |= gw_traits_from_string (latest->traits) & ~PASSING_TRAITS;
   return traits;
 }
 
