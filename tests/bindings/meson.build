@@ -45,4 +45,10 @@ foreach language, needs : languages
     suite: 'bindings',
     kwargs: tap,
   )
+  test('bindings-upgrades-' + language.to_lower(), python,
+    args: [files('test_upgrades.py'), language],
+    depends: needs,
+    suite: 'bindings',
+    kwargs: tap,
+  )
 endforeach

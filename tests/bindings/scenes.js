@@ -5,6 +5,7 @@ import GLib from 'gi://GLib';
 import Gracewell from 'gi://Gracewell?version=1';
 import System from 'system';
 
+const [SIGUSR1, SIGUSR2] = [10, 12];
 const {Stage, HookFlags} = Gracewell;
 const [scene, argument] = System.programArgs;
 const Soup = scene === 'soup' ? (await import('gi://Soup?version=3.0')).default : null;
@@ -186,6 +187,48 @@ const scenes = {
         object.export(Gio.DBus.session, '/org/example/Echo');
         lifecycle.own_bus_name(Gio.DBus.session, 'org.example.Echo', Gio.BusNameOwnerFlags.NONE);
         return object;
+    },
+
+    properties() {
+        lifecycle.drain_timeout = 1234;
+        lifecycle.status = 'by property';
+        say(`${lifecycle.get_timeout(Gracewell.Timeout.DRAIN)} ${lifecycle.status}`);
+
+        const server = new Gracewell.Server({lifecycle, name: 'chat'});
+
+        server.listen('test', argument);
+        say(server.name);
+        try {
+            new Gracewell.Server().listen('other', `${argument}2`);
+        } catch (error) {
+            say(error.message);
+        }
+    },
+
+    children() {
+        lifecycle.spawn_helper(null, ['true']);
+
+        const child = lifecycle.spawn_full(null, ['sleep', '600'], Gracewell.ChildFlags.STOP_LATE,
+            SIGUSR1);
+
+        lifecycle.connect('stopped', () => say(`child ended by ${child.get_term_sig()}`));
+    },
+
+    upgrade() {
+        const wasKept = lifecycle.dup_kept_fd('socket') >= 0;
+        const socket = Gio.Socket.new(Gio.SocketFamily.UNIX, Gio.SocketType.DATAGRAM, 0);
+
+        if (!wasKept)
+            lifecycle.keep_fd('socket', socket.get_fd());
+
+        lifecycle.enable_upgrades();
+        lifecycle.set_signal(SIGUSR2, Gracewell.SignalAction.UPGRADE);
+        lifecycle.on(Stage.RELOAD, 'upgrade', () => lifecycle.upgrade());
+        lifecycle.connect('predecessor-gone', () => say('scene: predecessor gone'));
+        lifecycle.connect('stopping', (_, cause) => say(
+            `scene: upgraded ${Number(cause.reason === Gracewell.Reason.UPGRADED)}, ` +
+            `successor ${Number(lifecycle.has_successor())}`));
+        say(`scene: predecessor ${Number(lifecycle.has_predecessor())}, kept ${Number(wasKept)}`);
     },
 
     exceptions() {

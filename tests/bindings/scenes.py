@@ -212,6 +212,42 @@ def bus():
     lifecycle.own_bus_name(connection, interface.name, Gio.BusNameOwnerFlags.NONE)
 
 
+def properties():
+    lifecycle.props.drain_timeout = 1234
+    lifecycle.props.status = "by property"
+    say(f"{lifecycle.get_timeout(Gracewell.Timeout.DRAIN)} {lifecycle.props.status}")
+    server = Gracewell.Server(lifecycle=lifecycle, name="chat")
+    server.listen("test", sys.argv[2])
+    say(server.props.name)
+    try:
+        Gracewell.Server().listen("other", sys.argv[2] + "2")
+    except GLib.Error as error:
+        say(error.message)
+
+
+def children():
+    lifecycle.spawn_helper(None, ["true"])
+    child = lifecycle.spawn_full(None, ["sleep", "600"], Gracewell.ChildFlags.STOP_LATE,
+                                 signal.SIGUSR1)
+    lifecycle.connect("stopped", lambda *_: say(f"child ended by {child.get_term_sig()}"))
+
+
+def upgrade():
+    was_kept = lifecycle.dup_kept_fd("socket") >= 0
+    if not was_kept:
+        socket = Gio.Socket.new(Gio.SocketFamily.UNIX, Gio.SocketType.DATAGRAM, 0)
+        lifecycle.keep_fd("socket", socket.get_fd())
+
+    lifecycle.enable_upgrades()
+    lifecycle.set_signal(signal.SIGUSR2, Gracewell.SignalAction.UPGRADE)
+    lifecycle.on(Stage.RELOAD, "upgrade", lambda work: lifecycle.upgrade())
+    lifecycle.connect("predecessor-gone", lambda _: say("scene: predecessor gone"))
+    lifecycle.connect("stopping", lambda _, cause: say(
+        f"scene: upgraded {int(cause.reason == Gracewell.Reason.UPGRADED)}, "
+        f"successor {int(lifecycle.has_successor())}"))
+    say(f"scene: predecessor {int(lifecycle.has_predecessor())}, kept {int(was_kept)}")
+
+
 def exceptions():
     def throw(work):
         raise ValueError("schema")
@@ -302,4 +338,6 @@ def released():
 lifecycle.on_stop("cleanup", say_name)
 kept = globals()[sys.argv[1]]()
 gc.collect()
+if sys.argv[-1] == "on-asyncio":
+    sys.exit(asyncio.run(lifecycle.run_async()))
 sys.exit(lifecycle.run())

@@ -198,6 +198,50 @@ void bus () throws Error {
     lifecycle.own_bus_name (connection, "org.example.Echo", NONE);
 }
 
+void properties (string address) throws Error {
+    lifecycle.drain_timeout = 1234;
+    lifecycle.status = "by property";
+    say (@"$(lifecycle.get_timeout (DRAIN)) $(lifecycle.status)");
+
+    var server = (Gracewell.Server) Object.new (typeof (Gracewell.Server), "lifecycle", lifecycle,
+                                                "name", "chat");
+
+    server.listen ("test", address);
+    say (server.name);
+    try {
+        ((Gracewell.Server) Object.new (typeof (Gracewell.Server))).listen ("other", address + "2");
+    } catch (Error error) {
+        say (error.message);
+    }
+}
+
+void children () throws Error {
+    lifecycle.spawn_helper (null, { "true" });
+
+    var child = lifecycle.spawn_full (null, { "sleep", "600" }, STOP_LATE, ProcessSignal.USR1);
+
+    lifecycle.stopped.connect (() => say (@"child ended by $(child.get_term_sig ())"));
+}
+
+void upgrade () throws Error {
+    var was_kept = lifecycle.dup_kept_fd ("socket") >= 0;
+    var socket = new Socket (UNIX, DATAGRAM, DEFAULT);
+
+    if (!was_kept)
+        lifecycle.keep_fd ("socket", socket.fd);
+
+    lifecycle.enable_upgrades ();
+    lifecycle.set_signal (ProcessSignal.USR2, UPGRADE);
+    lifecycle.on (RELOAD, "upgrade", work => {
+        lifecycle.upgrade ();
+        return true;
+    });
+    lifecycle.predecessor_gone.connect (() => say ("scene: predecessor gone"));
+    lifecycle.stopping.connect (cause => say ("scene: upgraded %d, successor %d".printf (
+        (int) (cause.reason == UPGRADED), (int) lifecycle.has_successor ())));
+    say (@"scene: predecessor $((int) lifecycle.has_predecessor ()), kept $((int) was_kept)");
+}
+
 #if SOUP
 void soup (string address) throws Error {
     var http = (Soup.Server) Object.new (typeof (Soup.Server));
@@ -233,6 +277,9 @@ int main (string[] args) {
         case "dropped": dropped (); break;
         case "stuck": stuck (); break;
         case "application": return application (args[0]);
+        case "properties": properties (args[2]); break;
+        case "children": children (); break;
+        case "upgrade": upgrade (); break;
         case "bus": bus (); break;
         case "service": service (args[2]); break;
 #if SOUP

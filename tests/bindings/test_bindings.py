@@ -96,6 +96,18 @@ class AnyLanguage(Playing):
         time.sleep(0.3)  # Any sooner, and the two count as one.
         self.stop(program, 130, "stuck", number=signal.SIGINT)
 
+    def test_properties_and_a_server_made_from_them(self):
+        address = self.scratch() / "socket"
+        program = self.play("properties", address).ready()
+        self.assertTrue(address.is_socket())
+        program.signal(signal.SIGTERM)
+        self.assertEqual(program.wait(), 0, program.err.all())
+        self.assertRegex("\n".join(program.out.all()),
+                         "^1234 by property\nchat\n.*lifecycle.*\ncleanup$")
+
+    def test_a_helper_stops_nothing_and_a_worker_gets_its_signal(self):
+        self.stop(self.play("children").ready(), 0, "cleanup", f"child ended by {signal.SIGUSR1}")
+
     def test_a_socket_service_drains(self):
         address = self.scratch() / "socket"
         program = self.play("service", address).ready()
