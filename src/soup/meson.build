@@ -1,12 +1,15 @@
 soup_headers = files('gracewell-soup.h')
 soup_sources = files(
-  'adapter.c',
+  'connection.c',
   'framing.c',
-  'host.c',
-  'lend.c',
-  'link.c',
-  'stream.c',
-  'tls.c',
+  'gracewell-soup.c',
+  'libsoup-internals.c',
+  'listeners.c',
+  'loan.c',
+  'reader.c',
+  'request.c',
+  'transport.c',
+  'websocket.c',
 )
 
 libgracewell_soup = library('gracewell-soup-' + api_version, soup_sources,

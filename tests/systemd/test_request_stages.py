@@ -22,7 +22,7 @@ class Stages:
         self.client = self.connect(self.tls)
         self.first = self.client.get("/pid").body
 
-    def settle(self):
+    def wait_until_read(self):
         """Returns once the server has read what was sent so far, and has let this request go."""
         other = self.connect(self.tls)
         other.get("/pid", "Connection: close")
@@ -43,7 +43,7 @@ class Stages:
     def interrupt_upload(self, data, at):
         self.start()
         self.client.send(data[:at])
-        self.settle()
+        self.wait_until_read()
         self.begin_restart()
         response = self.client.send(data[at:]).response()
         self.assertEqual(response.body, b"0123456789")
@@ -59,7 +59,7 @@ class Stages:
         self.start()
         self.client.close()
         silent = self.enterContext(dial(self.address))
-        self.settle()
+        self.wait_until_read()
         self.unit.do("restart")
         self.assertEqual(self.fates(), (0, {"handed_over" if self.store else "closed": 1}))
         if self.store:
@@ -76,6 +76,15 @@ class Stages:
     def test_in_the_body(self):
         self.interrupt_upload(UPLOAD, -4)
 
+    def test_in_a_large_body(self):
+        self.start()
+        self.client.send(request("/echo", "Content-Length: 100000", method="POST") + b"x")
+        self.wait_until_read()
+        self.begin_restart()
+        response = self.client.send(b"x" * 99999).response()
+        self.assertEqual(response.body, b"x" * 100000)
+        self.assert_goes_on(response)
+
     def test_in_a_chunked_body(self):
         self.interrupt_upload(request("/echo", "Transfer-Encoding: chunked", method="POST")
                               + b"4\r\n0123\r\n6\r\n456789\r\n0\r\n\r\n", -9)
@@ -84,7 +93,7 @@ class Stages:
         self.start()
         head = request("/echo", "Content-Length: 2", "Expect: 100-continue", method="POST")
         self.client.send(head[:-2])
-        self.settle()
+        self.wait_until_read()
         self.begin_restart()
         self.assertEqual(self.client.send(head[-2:]).head()[0], 100)
         response = self.client.send(b"ok").response()
@@ -163,11 +172,11 @@ class Stages:
             self.connect(self.tls).send(request(path)).head()
         self.connect(self.tls).upgrade("/deaf-socket")
         self.connect().send(b"\x16\x03")  # The beginning of a TLS handshake, or of nonsense
-        self.settle()
+        self.wait_until_read()
         self.unit.do("restart")
         self.out.wait_for("cleanup")
-        self.assertEqual(self.fates(),
-                         (1, {"cut": 7, "handed_over" if self.hands_over else "closed": 1}))
+        self.assertEqual(self.fates(), (1, {"cut": 4, "handed_over": 4} if self.hands_over
+                                        else {"cut": 7, "closed": 1}))
 
 
 class TlsStages(Stages):
@@ -189,7 +198,7 @@ class TlsStages(Stages):
                     incoming.write(sock.recv(65536) or self.fail("closed"))
 
         exchange(session.do_handshake)  # Our last flight has yet to be sent.
-        self.settle()
+        self.wait_until_read()
         self.begin_restart()
         session.write(request("/pid"))
         self.assertRegex(exchange(session.read), b"(?s)^HTTP/1.1 200.*Connection: close")
@@ -203,6 +212,23 @@ class Plain(Stages, served.Case):
 
 class PlainWithStore(Stages, served.Case):
     store = 16
+
+    def test_nobody_waits_for_half_a_request(self):
+        self.start(Environment="GRACEWELL_DRAIN_TIMEOUT=infinity")
+        cuts = (1, 30, len(UPLOAD) - 10, len(UPLOAD) - 1)
+        clients = [self.connect().send(UPLOAD[:cut]) for cut in cuts]
+        self.wait_until_read()
+        self.unit.do("restart").do("restart")
+        for client, cut in zip(clients, cuts):
+            self.assertEqual(client.send(UPLOAD[cut:]).response().body, b"0123456789")
+        self.assertEqual(self.fates(), (0, {"handed_over": 5}))
+
+    def test_a_sockets_timeout_goes_with_it(self):
+        self.serve_puppet("--listen=-", "--timeout=1", socket=self.listener())
+        idle, silent = self.connect(), self.connect()
+        idle.get("/pid")
+        self.unit.do("restart")
+        self.assertEqual([idle.rest(), silent.rest()], [b"", b""])
 
 
 class Tls(TlsStages, served.Case):

@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: MIT */
+
+#pragma once
+
+#include <gracewell.h>
+#include <libsoup/soup.h>
+
+void gw_websocket_go_away (SoupWebsocketConnection *websocket, GracewellServer *server);
