@@ -40,7 +40,7 @@ class Case(unittest.TestCase):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
     def start(self, *argv, **keywords):
-        return Process(self, *RUN, *argv, cwd=self.folder, **keywords)
+        return Process(self, *RUN, *argv, cwd=self.folder, start_new_session=True, **keywords)
 
     def up(self, *options, script=UP, **keywords):
         run = self.start(*options, "--", "sh", "-c", script, **keywords).ready()
@@ -97,8 +97,9 @@ class Stop(Case):
     def test_a_program_that_ignores_the_signal_is_killed(self):
         run = self.up("--kill-timeout", "50ms", "--after-stop", "echo after",
                       script=f"trap '' TERM; {BROOD} {UP}")
-        self.assertEqual(self.stop(run, 137), ["after"])
+        self.assertEqual(self.stop(run, -signal.SIGKILL), ["after"])
         self.assert_said(run, "sh: Timed out after 50ms")
+        self.assertEqual("\n".join(run.err.all()).count("Killed sleep (PID "), 3)
 
     def test_a_suspended_program_is_stopped(self):
         run = self.up()
@@ -116,6 +117,42 @@ class Stop(Case):
         run.signal(signal.SIGUSR2)
         self.assertEqual((run.wait(), run.out.all()[1:]), (0, ["before"]))
 
+    def test_the_program_gets_the_signal_that_began_the_stop(self):
+        run = self.up(script="trap 'echo INT; exit 0' INT; echo up $$; sleep 1000 & wait")
+        run.signal(signal.SIGINT)
+        self.assertEqual((run.wait(), run.out.all()[1:]), (0, ["INT"]))
+
+    def test_a_second_signal_reaches_the_program_but_not_before_the_hooks(self):
+        os.mkfifo(self.folder / "gate")
+        run = self.start("--before-stop", sh("echo hook; cat gate"), *python("""
+signal.pthread_sigmask(signal.SIG_BLOCK, [2, 15]); print("up")
+print(sorted(signal.sigwait([2, 15]) + 0 for _ in range(2))); print(signal.sigwait([15]) + 0)"""))
+        run.ready().out.wait_for("up")
+        run.signal(signal.SIGTERM)
+        run.out.wait_for("hook")
+        run.signal(signal.SIGINT)
+        run.err.wait_for("again")
+        (self.folder / "gate").write_text("open\n")
+        run.out.wait_for("[2, 15]")
+        self.assertEqual(self.stop(run), ["hook", "open", "[2, 15]", "15"])
+
+    def test_the_variable_of_the_stop_delay_is_like_the_option(self):
+        run = self.start("printenv", "GRACEWELL_STOP_DELAY", env={"GRACEWELL_STOP_DELAY": "10min"})
+        self.assertEqual((run.wait(), run.out.all()), (0, ["10min"]))
+        run = self.up(env={"GRACEWELL_STOP_DELAY": "10min"})
+        run.signal(signal.SIGTERM)
+        run.notes.wait_for("still serving")
+        self.assertEqual(self.start("true", env={"GRACEWELL_STOP_DELAY": "soon"}).wait(), 1)
+
+    def test_hooks_run_when_the_reader_of_the_output_has_gone(self):
+        reader, writer = os.pipe()
+        os.close(reader)
+        run = self.start("--after-stop", "touch saved", "sleep", "1000", stdout=writer,
+                         stderr=writer).ready()
+        os.close(writer)
+        self.stop(run)
+        self.assertTrue((self.folder / "saved").exists())
+
     def test_the_program_serves_through_the_stop_delay(self):
         run = self.up("--stop-delay", "10min", script="echo up $$; read line; echo $line")
         run.signal(signal.SIGTERM)
@@ -127,7 +164,7 @@ class Stop(Case):
 class Status(Case):
     def test_the_programs_own_end(self):
         for script, status, reason in (("exit 0", 0, "finished"), ("exit 7", 7, "error"),
-                                       ("kill $$", 143, "error"), ("kill -9 $$", 137, "error")):
+                                       ("kill $$", -15, "error"), ("kill -9 $$", -9, "error")):
             run = self.start("--before-stop", "echo never", "--stop-delay", "10min",
                              "--after-stop", "printenv GRACEWELL_REASON", "sh", "-c", script)
             self.assertEqual((run.wait(), run.out.all()), (status, [reason]))
@@ -135,6 +172,24 @@ class Status(Case):
 
     def test_the_status_of_a_stopped_program_comes_through(self):
         self.stop(self.up(script="trap 'exit 5' TERM; echo up $$; sleep 1000 & wait"), 5)
+
+    def test_128_plus_the_stop_signal_is_a_clean_stop(self):
+        run = self.up(script="trap 'exit 143' TERM; echo up $$; sleep 1000 & wait")
+        self.stop(run)
+        self.assert_said(run, "Stopped cleanly")
+        self.assertEqual(self.start("sh", "-c", "exit 143").wait(), 143)
+
+    def test_a_shell_sees_an_interruption(self):
+        for options in ([], ["--signal", "USR1"]):
+            run = self.up(*options)
+            run.signal(signal.SIGINT)
+            self.assertEqual(run.wait(), -signal.SIGINT)
+            self.assert_said(run, "Stopped cleanly")
+
+    def test_a_failed_hook_is_not_hidden_by_the_programs_signal(self):
+        run = self.up("--after-stop", "false")
+        run.signal(signal.SIGINT)
+        self.assertEqual(run.wait(), 1)
 
     def test_a_program_that_cannot_run(self):
         for program, status in (("no-such-program", 127), ("/dev/null", 126)):
@@ -187,7 +242,7 @@ class Readiness(Case):
 
     def test_an_exit_before_ready_fails_the_start(self):
         for option in ("--ready-when=false", "--ready-when=sleep 1000", "--notify"):
-            for script, status in (("exit 3", 3), ("setsid sleep 1000 &", 1)):
+            for script, status in (("exit 3", 3), ("sleep 1000 &", 1)):
                 run = self.start(option, "--before-stop", "echo never", "--after-stop",
                                  "printenv GRACEWELL_REASON", "sh", "-c", script)
                 self.assertEqual((run.wait(), run.out.all()), (status, ["start-failed"]))
@@ -209,12 +264,42 @@ class Readiness(Case):
         run = self.start("--ready-when", "no-such", "sleep", "1000")
         self.assertEqual((run.wait(), run.out.all()), (1, []))
 
-    def test_the_managers_variables_are_not_the_programs(self):
-        run = self.start("env", env={"WATCHDOG_USEC": "9000000", "LISTEN_FDS": "1",
-                                     "LISTEN_PID": "1", "KEPT": "yes"})
-        self.assertEqual([line for line in run.out.all()
-                          if line.startswith(("NOTIFY", "WATCHDOG", "LISTEN", "KEPT"))],
-                         ["KEPT=yes"])
+    def test_the_managers_variables_are_the_programs(self):
+        names = ["WATCHDOG_PID", "SYSTEMD_EXEC_PID", "GRACEWELL_WRAPPER_PID", "WATCHDOG_USEC",
+                 "FDSTORE"]
+        run = Process(self, "sh", "-c", 'WATCHDOG_PID=$$ SYSTEMD_EXEC_PID=$$ exec "$@"', "-", *RUN,
+                      "--after-stop", sh("! printenv NOTIFY_SOCKET WATCHDOG_USEC FDSTORE"),
+                      "sh", "-c", f"echo $$; printenv {' '.join(names)}",
+                      env={"WATCHDOG_USEC": "9000000", "FDSTORE": "4"})
+        program, *values = run.out.all()
+        self.assertEqual((run.wait(), values),
+                         (0, [program, program, str(run.pid), "9000000", "4"]))
+
+
+class Daemons(Case):
+    DAEMON = "setsid sh -c 'trap \"echo saved; exit 5\" TERM; echo up $$; sleep 1000 & wait' &"
+
+    def test_a_daemon_is_followed(self):
+        probe = sh("test $GRACEWELL_PROGRAM_PID != $(cat first) && test -s first")
+        run = self.up("--ready-when", probe, script=f"echo $$ >first; {self.DAEMON}")
+        self.assertEqual(self.stop(run, 5), ["saved"])
+
+    def test_a_daemon_is_followed_with_no_condition_of_readiness(self):
+        run = self.start(*python("""
+parent = os.getpid()
+if os.fork(): os._exit(0)
+os.setsid(); signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
+if os.fork(): os._exit(0)
+while os.path.exists(f"/proc/{parent}"): time.sleep(0.01)
+print("up")
+signal.sigwait([signal.SIGHUP]); sys.exit(6)""")).ready()
+        run.out.wait_for("up")
+        until(lambda: run.signal(signal.SIGHUP) or run.popen.poll(), "the daemon to get SIGHUP")
+        self.assertEqual(run.wait(), 6)
+
+    def test_a_child_in_the_same_session_is_no_daemon(self):
+        run = self.start("sh", "-c", "sleep 1000 &")
+        self.assertEqual((run.wait(), run.out.all()), (0, []))
 
 
 class Notify(Case):
@@ -263,6 +348,51 @@ say(b"EXTEND_TIMEOUT_USEC=1"); time.sleep(1.3)""")).ready()
         self.stop(run)
         self.assertIn("saving", "".join(run.notes.all()))
 
+    def test_the_rest_is_passed_on_but_never_a_main_pid(self):
+        run = self.start("--notify", *python(self.SPEAKER + """
+say(b"READY=1"); say(b"RELOADING=1\\nMONOTONIC_USEC=5"); say(b"READY=1\\nERRNO=2")
+say(b"X_NEW=1\\rMAINPID=%d\\nMAINPIDFD=1\\nNOTIFYACCESS=main" % os.getppid()); signal.pause()"""))
+        run.ready()
+        self.assertEqual([run.notes.wait_for(word) for word in ("RELOADING", "READY", "X_NEW")],
+                         ["RELOADING=1\nMONOTONIC_USEC=5", "READY=1\nERRNO=2", "X_NEW=1"])
+        self.stop(run)
+        self.assert_said(run, "Ignored MAINPID=")
+
+    def test_a_new_main_process_is_followed_while_its_parent_lives(self):
+        run = self.start("--notify", "--before-stop", "printenv GRACEWELL_PROGRAM_PID",
+                         *python(self.SPEAKER + """
+if not (child := os.fork()): signal.pause()
+print(child); say(b"MAINPID=%d\\nREADY=1" % child); os.wait(); signal.pause()""")).ready()
+        child = run.out.wait_for("")
+        self.assertEqual(self.stop(run), [child])
+
+    def test_we_ping_the_watchdog_until_the_program_does(self):
+        run = self.start(*python(self.SPEAKER + """
+input(); say(b"WATCHDOG=1\\nX_OWN=1"); time.sleep(0.3); say(b"X_END=1"); signal.pause()"""),
+                         env={"WATCHDOG_USEC": "40000"}).ready()
+        run.notes.wait_for("WATCHDOG=1")
+        run.tell()
+        run.notes.wait_for("X_OWN")
+        self.assertEqual(run.notes.wait_for(""), "X_END=1")
+
+    def test_a_program_that_says_ready_without_the_option_gets_a_hint(self):
+        run = self.start(*python(self.SPEAKER + 'say(b"READY=1"); say(b"READY=1")'))
+        self.assertEqual((run.wait(), run.states()), (0, ["READY", "STOPPING"]))
+        self.assertEqual("".join(run.err.all()).count("Add --notify"), 1)
+
+    def test_a_manager_that_does_not_read_holds_up_no_stop(self):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as deaf:
+            deaf.bind(str(self.folder / "deaf"))
+            run = self.start("--before-stop", "echo before", *python(self.SPEAKER + """
+sender = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM); sender.connect("\\0" + address[1:])
+sender.settimeout(0.2)
+try:
+    for _ in range(100000): sender.send(b"X_FILL=1")
+except TimeoutError:
+    print("blocked"); signal.pause()"""), env={"NOTIFY_SOCKET": deaf.getsockname()})
+            run.out.wait_for("blocked")
+            self.assertEqual(self.stop(run), ["before"])
+
 
 class PassingOn(Case):
     def test_other_signals(self):
@@ -303,16 +433,27 @@ class NothingIsLeft(Case):
         return self.up("--before-stop", sh(f"{BROOD} echo hook; wait"), *options,
                        script=f"trap '' TERM; {BROOD} {UP}")
 
-    def test_before_the_after_stop_commands(self):
-        run = self.up("--after-stop", sh("! kill -0 $(cat child)"),
-                      script=f"setsid sleep 1000 & echo $! >child; {UP}")
-        self.stop(run)
-        self.assert_said(run, "Killed 1 process left behind")
+    def test_leftovers_are_signalled_and_awaited_before_the_after_stop_commands(self):
+        worker = sh("trap 'sleep 0.1; echo saved; exit' TERM; echo up 0; sleep 1000 & wait")
+        run = self.up("--after-stop", "echo after", script=f"setsid {worker} & exec sleep 1000")
+        self.assertEqual(self.stop(run), ["saved", "after"])
+        self.assert_said(run, "Stopped cleanly")
+
+    def test_a_leftover_that_has_to_be_killed_is_named_and_fails_the_exit(self):
+        run = self.up("--kill-timeout", "1s", "--after-stop", "echo after",
+                      script=f"trap '' TERM; tail -f /dev/null & trap - TERM; {UP}")
+        self.assertEqual(self.stop(run, 1), ["after"])
+        self.assert_said(run, "Killed tail (PID ")
+        self.assert_said(run, "leftover processes (tail): Timed out")
+
+    def test_what_the_last_command_leaves_is_stopped_too(self):
+        run = self.up("--after-stop", sh("setsid sleep 1000 &"))
+        self.assertEqual(self.stop(run), [])
 
     def test_when_the_whole_stop_runs_out_of_time(self):
         run = self.stuck("--stop-timeout", "400ms", "--after-stop", sh(f"{BROOD} wait"))
         run.signal(signal.SIGTERM)
-        self.assertIn(run.wait(), (1, 137))
+        self.assertIn(run.wait(), (1, -signal.SIGKILL))
         run.out.all()
         self.assert_said(run, "Ran out of the overall time")
 
@@ -339,7 +480,7 @@ class NothingIsLeft(Case):
     def test_when_the_warden_is_killed(self):
         run = self.stuck()
         os.kill(self.warden(), signal.SIGKILL)
-        self.assertEqual((run.wait(), run.out.all()[1:]), (137, []))
+        self.assertEqual((run.wait(), run.out.all()[1:]), (-signal.SIGKILL, []))
 
     def warden(self):
         return int(Path(f"/proc/{self.program}/stat").read_text().rpartition(")")[2].split()[1])

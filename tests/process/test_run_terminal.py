@@ -4,6 +4,7 @@ import os
 import pty
 import shlex
 import signal
+import sys
 import time
 import unittest
 from pathlib import Path
@@ -56,6 +57,34 @@ class Terminal(unittest.TestCase):
         self.type("\x03")
         self.screen.wait_for("kill=0")
         self.screen.wait_for("Drain of 'sh' began")
+        self.screen.wait_for("Stopped cleanly")
+
+    def test_ctrl_c_ends_a_script(self):
+        for options in ("", "--before-stop true"):
+            script = f"{RUN} {options} sh -c 'echo up $$; exec cat'; echo went on"
+            self.type(f"bash -c {shlex.quote(script)}\n")
+            self.screen.wait_for("up ")
+            self.type("\x03")
+            self.screen.wait_for("Stopped cleanly")
+            self.type("echo status $?\n")
+            self.assertEqual(self.screen.wait_for("status "), "status 130")
+        self.assertNotIn("went on", self.screen.seen)
+
+    def test_the_program_can_prompt_on_the_terminal(self):
+        self.start("--after-stop true sh -c 'echo up $$; read x </dev/tty; echo got $x >/dev/tty'")
+        self.type("secret\n")
+        self.assertEqual(self.screen.wait_for("got"), "got secret")
+        self.assertEqual(self.screen.wait_for("status "), "status 0")
+
+    def test_ctrl_c_is_an_interactive_programs_own_and_comes_once(self):
+        self.start(shlex.join([sys.executable, "-uc", (
+            "import signal; signal.pthread_sigmask(signal.SIG_BLOCK, [2, 15]); print('up 0'); "
+            "[print('got', signal.sigwait([2, 15]) + 0) for _ in range(3)]; input()")]))
+        for _ in range(3):
+            self.type("\x03")
+            self.assertEqual(self.screen.wait_for("got"), "got 2")
+            time.sleep(0.15)  # Together over the 250 ms in which a repeat counts as the same key.
+        self.type("\n")
         self.assertEqual(self.screen.wait_for("status "), "status 0")
 
     def test_the_program_reads_the_terminal(self):
@@ -65,7 +94,8 @@ class Terminal(unittest.TestCase):
         self.screen.wait_for("Stopped with status 3")
 
     def test_a_second_ctrl_c_leaves_nothing_running(self):
-        pids = self.start("sh -c 'trap \"\" TERM; setsid sleep 1000 & echo up $$ $PPID $!; wait'")
+        pids = self.start("--before-stop true "
+                          "sh -c 'trap \"\" INT; setsid sleep 1000 & echo up $$ $PPID $!; wait'")
         self.type("\x03")
         self.screen.wait_for("Press Ctrl-C again")
         time.sleep(0.3)  # A repeat within 250 ms counts as the same key.
@@ -75,14 +105,15 @@ class Terminal(unittest.TestCase):
         until(lambda: all(state(pid) in (None, "Z") for pid in pids), "every process to end")
 
     def test_ctrl_z_suspends_the_program_too(self):
-        pid, = self.start("sh -c 'echo up $$; exec sleep 1000'")
-        self.type("\x1a")
-        self.assertEqual(self.screen.wait_for("status "), f"status {128 + signal.SIGTSTP}")
-        until(lambda: state(pid) == "T", "the program to be suspended")
-        self.type("fg\n")
-        until(lambda: state(pid) == "S", "the program to go on")
-        self.type("\x03")
-        self.screen.wait_for("Stopped cleanly")
+        for options in ("", "--before-stop true"):
+            pid, = self.start(f"{options} sh -c 'echo up $$; exec sleep 1000'")
+            self.type("\x1a")
+            self.assertEqual(self.screen.wait_for("status "), f"status {128 + signal.SIGTSTP}")
+            until(lambda: state(pid) == "T", "the program to be suspended")
+            self.type("fg\n")
+            until(lambda: state(pid) == "S", "the program to go on")
+            self.type("\x03")
+            self.screen.wait_for("Stopped cleanly")
 
 
 if __name__ == "__main__":

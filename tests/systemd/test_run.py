@@ -1,21 +1,26 @@
-"""gracewell run under the real managers, with Debian's redis-server and nginx."""
+"""gracewell run under real managers, with Debian's Redis, nginx, PostgreSQL and gunicorn."""
 
+import http.client
 import json
+import os
+import shlex
 import socket
 import subprocess
 import sys
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
 import manager
 import test_units
+from comparison import NO_BUS
 from harness import BUILD, PATIENCE
 from manager import Unit, run, until
 
 GRACEWELL = BUILD / "src/cli/gracewell"
 
-NGINX_CONF = """daemon off; user root; pid {0}/pid; error_log stderr; events {{}}
+NGINX_CONF = """user root; pid {0}/pid; error_log stderr; events {{}}
 http {{
   access_log off;
   client_body_temp_path {0}; proxy_temp_path {0}; fastcgi_temp_path {0};
@@ -27,15 +32,28 @@ http {{
   }}
 }}"""
 
+GUNICORN_APP = """import time
+def app(environ, start_response):
+    start_response("200 OK", [])
+    yield b"began\\n"
+    time.sleep(0.5)
+    yield b"ended\\n"
+"""
+
 
 def wrap(test, *argv, **service):
     return Unit(test, GRACEWELL, "run", *argv, **{"KillMode": "mixed", **service})
 
 
+def audit(unit):
+    run("journalctl", "--sync")
+    return json.loads(run(GRACEWELL, "audit", "--json", unit.name))
+
+
 class Managers(unittest.TestCase):
     def test_a_slow_stop_outlives_timeout_stop_sec(self):
         units = [wrap(self, "--before-stop", "sleep 1.2", "--after-stop", "sleep 1.3", "sh", "-c",
-                      "trap 'sleep 1.2; exit 0' TERM; sleep 1000 & wait",
+                      "trap 'kill $!; sleep 1.2; exit 0' TERM; sleep 1000 & wait",
                       user=user, TimeoutStopSec=1).do("start") for user in (False, True)]
         for unit in units:
             unit.do("stop", "--no-block")
@@ -56,16 +74,77 @@ class Managers(unittest.TestCase):
         for status, result, verdict in ((0, "success", "clean"), (7, "exit-code", "failed")):
             unit = wrap(self, "sh", "-c", f"exit {status}").do("start")
             self.assertEqual((unit.result(), unit.show("ExecMainStatus")), (result, str(status)))
-            run("journalctl", "--sync")
-            self.assertEqual(json.loads(run(GRACEWELL, "audit", "--json", unit.name))["verdict"],
-                             verdict)
+            self.assertEqual(audit(unit)["verdict"], verdict)
 
-    def test_the_default_kill_mode_is_reported(self):
-        for user in (False, True):
-            unit = wrap(self, "--before-stop", "sleep 1000", "sleep", "1000", user=user,
-                        KillMode="control-group").do("start").do("stop", "--no-block")
-            until(lambda: "needs KillMode=mixed" in "".join(unit.messages()), "the warning")
-            unit.do("kill", "--signal=KILL", check=False)
+    def test_a_crash_is_recorded_as_a_signal(self):
+        unit = wrap(self, "sh", "-c", "kill -SEGV $$", LimitCORE=0).do("start")
+        self.assertEqual((unit.result(), unit.show("ExecMainStatus")), ("signal", "11"))
+        self.assertEqual(unit.records("exit")[0]["EXIT_SIGNAL"], "SIGSEGV")
+        self.assertEqual(audit(unit)["verdict"], "crashed")
+
+    def test_a_killed_leftover_is_named_and_not_clean(self):
+        unit = wrap(self, "--kill-timeout", "100ms", "sh", "-c",
+                    "trap '' TERM; tail -f /dev/null & trap - TERM; touch /run/up; exec sleep 1000")
+        unit.do("start")
+        until(Path("/run/up").exists, "the worker")
+        self.assertEqual(unit.do("stop").result(), "success")
+        self.assertEqual(unit.records("exit")[0]["OUTCOME"], "timeout")
+        self.assertNotEqual(audit(unit)["verdict"], "clean")
+        self.assertIn("tail", json.dumps(audit(unit)))
+
+    def test_the_default_kill_mode_gets_one_warning_if_it_defeats_a_hook(self):
+        for hook, settings, count in (("--before-stop", {}, 1), ("--after-stop", {}, 0),
+                                      ("--before-stop", {"user": True}, 1),
+                                      ("--before-stop", NO_BUS, 1)):
+            unit = wrap(self, hook, "true", "sleep", "1000", KillMode="control-group",
+                        **settings).do("start").do("stop")
+            self.assertEqual(unit.result(), "success")
+            self.assertIn("true", [record["HOOK"] for record in unit.records("hook-ended")])
+            self.assertEqual("".join(unit.messages()).count("Set KillMode=mixed"), count)
+
+    def test_output_is_logged_as_it_would_be_without_us(self):
+        def logged(*wrapper, **settings):
+            unit = Unit(self, *wrapper, "sh", "-c", 'echo one; echo "<3>two" >&2; '
+                        '[ $JOURNAL_STREAM = $(stat -Lc %d:%i /proc/$$/fd/2) ] && echo three; '
+                        'journalctl --sync',
+                        Type="oneshot", **settings).do("start")
+            return [[entry[key] for key in ("MESSAGE", "SYSLOG_IDENTIFIER", "PRIORITY", "_COMM")]
+                    + [entry.get("SYSLOG_FACILITY")]
+                    for entry in manager.journal(f"_SYSTEMD_UNIT={unit.name}", "_TRANSPORT=stdout")]
+
+        for settings in ({}, {"SyslogIdentifier": "mine"},
+                         {"SyslogLevel": "notice", "SyslogFacility": "local3",
+                          "SyslogLevelPrefix": "no"}):
+            plain = logged(**settings)
+            self.assertEqual(len(plain), 3)
+            # On a busy machine the settings can come too late, and the tag is then ours.
+            until(lambda: logged(GRACEWELL, "run", **settings) == plain, f"{plain}")
+
+    def test_a_bus_that_does_not_answer_holds_up_nothing(self):
+        unit = wrap(self, "--before-stop", "true", "sleep", "1000", KillSignal="SIGQUIT",
+                    User="tester", LimitCORE=0)
+        run("systemctl", "start", "dbus.service")
+        run("systemctl", "kill", "--signal=STOP", "dbus.service")
+        self.addCleanup(run, "systemctl", "kill", "--signal=CONT", "dbus.service")
+        began = time.monotonic()
+        self.assertEqual(unit.do("start").do("stop").result(), "success")
+        self.assertLess(time.monotonic() - began, 20, "it waited for the call to time out")
+        self.assertIn("true", [record["HOOK"] for record in unit.records("hook-ended")])
+
+    def test_a_program_that_links_the_library(self):
+        unit = wrap(self, "--notify", BUILD / "examples/http-server", "--listen", "127.0.0.1:8081",
+                    FileDescriptorStoreMax=16).do("start")
+        client = http.client.HTTPConnection("127.0.0.1", 8081, timeout=PATIENCE)
+        self.addCleanup(client.close)
+        for verb in ("restart", "stop"):
+            client.request("GET", "/health")
+            self.assertEqual(client.getresponse().read().strip(), b"running")
+            unit.do(verb)
+        self.assertEqual(unit.result(), "success")
+
+        unit = wrap(self, "--notify", "--kill-timeout", "1s", BUILD / "examples/slow-stop", "2",
+                    TimeoutStopSec=1).do("start").do("stop")
+        self.assertEqual(unit.result(), "success")
 
     def test_socket_activation(self):
         unit = wrap(self, sys.executable, "-c", """
@@ -124,7 +203,8 @@ class Daemons(unittest.TestCase):
         conf.write_text(NGINX_CONF.format(self.folder, "one"))
         (self.folder / "slow").write_bytes(bytes(400_000))
         unit = wrap(self, "--signal", "QUIT", "--ready-when", f"curl -f {url}/version",
-                    "nginx", "-e", "stderr", "-c", conf, ExecReload="kill -HUP $MAINPID")
+                    "nginx", "-g", "daemon off;", "-e", "stderr", "-c", conf,
+                    ExecReload="kill -HUP $MAINPID")
         unit.do("start")
         self.assertEqual(run("curl", f"{url}/version"), "one")
         conf.write_text(NGINX_CONF.format(self.folder, "two"))
@@ -136,7 +216,72 @@ class Daemons(unittest.TestCase):
             unit.do("stop", "--no-block")
             self.assertEqual(len(first + download.stdout.read()), 400_000)
         self.assertEqual(unit.result(), "success")
-        self.assertNotIn("left behind", "".join(unit.messages()))
+        self.assertNotIn("leftover", "".join(unit.messages()))
+
+    def test_nginx_as_a_daemon_is_followed_through_a_binary_upgrade(self):
+        conf, url = self.folder / "nginx.conf", "http://127.0.0.1:8080"
+        pid_file = self.folder / "pid"
+        conf.write_text(NGINX_CONF.format(self.folder, "one"))
+        unit = wrap(self, "--ready-when", f"curl -f {url}/version", "--pid-file", pid_file,
+                    "/usr/sbin/nginx", "-e", "stderr", "-c", conf, KillSignal="SIGQUIT",
+                    ExecReload="kill -USR2 $MAINPID").do("start")
+        old = pid_file.read_text()
+        unit.do("reload")
+        until(lambda: pid_file.exists() and pid_file.read_text() not in ("", old), "a new master")
+        run("kill", "-QUIT", old.strip())
+        until(lambda: not Path("/proc", old.strip()).exists(), "the old master to exit")
+        self.assertEqual(run("curl", f"{url}/version"), "one")
+        self.assertEqual(unit.do("stop").result(), "success")
+        self.assertEqual([unit.records("exit")[0][key] for key in ("SIGNAL", "OUTCOME")],
+                         ["SIGQUIT", "clean"])
+        self.assertFalse(pid_file.exists())
+
+    def test_nginx_as_a_daemon_with_no_options(self):
+        conf = self.folder / "nginx.conf"
+        conf.write_text(NGINX_CONF.format(self.folder, "one"))
+        unit = wrap(self, "nginx", "-e", "stderr", "-c", conf).do("start")
+        until(lambda: run("curl", "http://127.0.0.1:8080/version", check=False) == "one", "nginx")
+        time.sleep(0.3)  # Long enough to have been killed.
+        self.assertEqual(unit.show("SubState"), "running")
+        self.assertEqual(unit.do("stop").result(), "success")
+
+    def test_postgresql_gets_a_fast_shutdown_with_a_client_connected(self):
+        programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
+        data = self.folder / "data"
+        os.chown(self.folder, 1000, 1000)
+        run(*manager.AS_USER, programs / "initdb", "--no-sync", "--no-locale", data, cwd="/")
+        psql = [programs / "psql", "-XAt", "-h", self.folder, "-U", "tester", "postgres"]
+        unit = wrap(self, "--notify", "--before-stop",
+                    shlex.join(map(str, [*psql, "-c", "create table goodbye ()"])),
+                    "--after-stop", f"{programs}/pg_controldata {data}",
+                    programs / "postgres", "-D", data, "-k", self.folder, "-h", "", "-F",
+                    User="tester", KillSignal="SIGINT", TimeoutStopSec="infinity").do("start")
+        with subprocess.Popen(psql, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
+                              stderr=subprocess.DEVNULL) as client:
+            print("select 'connected';", file=client.stdin, flush=True)
+            self.assertEqual(client.stdout.readline(), "connected\n")
+            self.assertEqual(unit.do("stop").result(), "success")
+        log = "\n".join(unit.messages())
+        self.assertIn("received fast shutdown request", log)
+        self.assertRegex(log, "Database cluster state: +shut down\n")
+        unit.do("start")
+        self.assertEqual(run(*psql, "-c", "select count(*) from goodbye; drop table goodbye"),
+                         "0\nDROP TABLE\n")
+
+    def test_gunicorn_finishes_a_request_on_its_activated_socket(self):
+        (self.folder / "app.py").write_text(GUNICORN_APP)
+        for mode in ("mixed", "control-group"):
+            path = self.folder / mode
+            unit = wrap(self, "--notify", "--after-stop", "true", "gunicorn", "--workers", "2",
+                        "--chdir", self.folder, "app:app", KillMode=mode,
+                        socket={"ListenStream": path})
+            unit.systemctl("start", f"{unit.stem}.socket")
+            with subprocess.Popen(["curl", "-sN", "--unix-socket", path, "http://localhost/"],
+                                  stdout=subprocess.PIPE) as request:
+                self.assertEqual(request.stdout.readline(), b"began\n")
+                unit.do("stop")
+                self.assertEqual(request.stdout.read(), b"ended\n")
+            self.assertEqual((unit.result(), audit(unit)["verdict"]), ("success", "clean"))
 
 
 if __name__ == "__main__":

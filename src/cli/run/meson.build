@@ -1,14 +1,26 @@
-run_words_sources = files('words.c')
+run_words_sources = files('notification.c')
 cli_sources += run_words_sources + files(
+  '../../manager/position.c',
   'children.c',
-  'commands.c',
-  'notify.c',
+  'command.c',
+  'ending.c',
+  'inbox.c',
+  'journal-stream.c',
+  'launch.c',
+  'leftovers.c',
+  'notices.c',
   'options.c',
+  'own-unit.c',
+  'process.c',
   'program.c',
+  'readiness.c',
   'relay.c',
   'run.c',
-  'sweep.c',
+  'stop.c',
+  'uplink.c',
+  'wait.c',
   'warden.c',
+  'warn.c',
 )
 
 install_man('gracewell-run.1')

@@ -2,12 +2,9 @@
 
 #include "run/options.h"
 
-#include "run/words.h"
+#include "base/signal-name.h"
 
 #include <signal.h>
-
-/* The manager's own default for a start and for a stop. */
-#define DEFAULT_TIMEOUT (90 * G_TIME_SPAN_SECOND)
 
 static void
 free_command (gpointer data)
@@ -19,13 +16,35 @@ free_command (gpointer data)
   g_free (command);
 }
 
+static GPtrArray *
+options_find_commands (GwRunOptions *self, const char *option)
+{
+  if (g_str_equal (option, "--ready-when"))
+    return self->ready_when;
+  if (g_str_equal (option, "--before-stop"))
+    return self->before_stop;
+  return self->after_stop;
+}
+
+static GTimeSpan *
+options_find_span (GwRunOptions *self, const char *option)
+{
+  if (g_str_equal (option, "--ready-timeout"))
+    return &self->ready_timeout;
+  if (g_str_equal (option, "--kill-timeout"))
+    return &self->kill_timeout;
+  if (g_str_equal (option, "--hook-timeout"))
+    return &self->hook_timeout;
+  if (g_str_equal (option, "--stop-timeout"))
+    return &self->stop_timeout;
+  return &self->stop_delay;
+}
+
 static gboolean
 add_command (const char *option, const char *value, gpointer data, GError **error)
 {
   GwRunOptions *self = data;
-  GPtrArray *commands = g_str_equal (option, "--ready-when")    ? self->ready_when
-                        : g_str_equal (option, "--before-stop") ? self->before_stop
-                                                                : self->after_stop;
+  GPtrArray *commands = options_find_commands (self, option);
   GwCommand *command = g_new0 (GwCommand, 1);
 
   command->text = g_strstrip (g_strdup (value));
@@ -41,11 +60,7 @@ static gboolean
 set_span (const char *option, const char *value, gpointer data, GError **error)
 {
   GwRunOptions *self = data;
-  GTimeSpan *span = g_str_equal (option, "--ready-timeout")  ? &self->ready_timeout
-                    : g_str_equal (option, "--kill-timeout") ? &self->kill_timeout
-                    : g_str_equal (option, "--hook-timeout") ? &self->hook_timeout
-                    : g_str_equal (option, "--stop-timeout") ? &self->stop_timeout
-                                                             : &self->stop_delay;
+  GTimeSpan *span = options_find_span (self, option);
 
   if (!gracewell_time_span_parse (value, span, error))
     {
@@ -64,7 +79,7 @@ set_signal (const char *option, const char *value, gpointer data, GError **error
 {
   GwRunOptions *self = data;
 
-  self->stop_signal = gw_parse_signal (value);
+  self->stop_signal = gw_signal_from_string (value);
   if (self->stop_signal != 0 && self->stop_signal != SIGSTOP && self->stop_signal != SIGCHLD)
     return TRUE;
 
@@ -88,12 +103,14 @@ new_context (GwRunOptions *self)
     { "notify", 0, 0, G_OPTION_ARG_NONE, &self->notify, "Be ready once PROGRAM sends READY=1" },
     VALUE ("before-stop", add_command, "Run COMMAND while PROGRAM is still up", "COMMAND"),
     VALUE ("after-stop", add_command, "Run COMMAND once PROGRAM has ended", "COMMAND"),
-    VALUE ("signal", set_signal, "Stop PROGRAM with SIGNAL (TERM)", "SIGNAL"),
-    VALUE ("ready-timeout", set_span, "Wait this long for readiness (90s)", "TIME"),
-    VALUE ("hook-timeout", set_span, "Kill a stop's command after this long (90s)", "TIME"),
-    VALUE ("kill-timeout", set_span, "Kill PROGRAM this long after its signal (90s)", "TIME"),
-    VALUE ("stop-delay", set_span, "Leave PROGRAM up this long into a stop (0)", "TIME"),
-    VALUE ("stop-timeout", set_span, "End the whole stop within this long (25min)", "TIME"),
+    VALUE ("signal", set_signal, "Stop PROGRAM with SIGNAL, not the one received", "SIGNAL"),
+    { "pid-file", 0, 0, G_OPTION_ARG_FILENAME, &self->pid_file,
+      "When PROGRAM exits, follow the process that PATH names", "PATH" },
+    VALUE ("ready-timeout", set_span, "Wait this long for readiness", "TIME"),
+    VALUE ("hook-timeout", set_span, "Kill a stop's command after this long", "TIME"),
+    VALUE ("kill-timeout", set_span, "Kill PROGRAM this long after its signal", "TIME"),
+    VALUE ("stop-delay", set_span, "Keep PROGRAM up this long into a stop", "TIME"),
+    VALUE ("stop-timeout", set_span, "End the whole stop within this long", "TIME"),
     G_OPTION_ENTRY_NULL,
   };
   GOptionContext *context = g_option_context_new ("-- PROGRAM [ARG...]");
@@ -107,8 +124,19 @@ new_context (GwRunOptions *self)
       context, "Options that take a COMMAND can be repeated. It is split into words as a shell\n"
                "would, but no shell runs it. It finds GRACEWELL_REASON and GRACEWELL_PROGRAM_PID\n"
                "in its environment. A TIME is spelled as in a unit file: 90, 500ms, '1min 30s'.\n"
+               "By default a step gets 90s, or as long as the unit grants if that is more.\n"
                "See gracewell-run(1).");
   return context;
+}
+
+/* The variable wins over the option. A bad value is for the lifecycle to report. */
+static void
+options_read_stop_delay (GwRunOptions *self)
+{
+  const char *text = g_getenv (GW_STOP_DELAY_VARIABLE);
+
+  self->has_stop_delay_variable =
+      text != NULL && gracewell_time_span_parse (text, &self->stop_delay, NULL);
 }
 
 /* @self needs clearing afterwards, even on failure. */
@@ -122,15 +150,15 @@ gw_run_options_parse (GwRunOptions *self, char **argv, GError **error)
     .ready_when = g_ptr_array_new_with_free_func (free_command),
     .before_stop = g_ptr_array_new_with_free_func (free_command),
     .after_stop = g_ptr_array_new_with_free_func (free_command),
-    .stop_signal = SIGTERM,
-    .ready_timeout = DEFAULT_TIMEOUT,
-    .kill_timeout = DEFAULT_TIMEOUT,
+    .ready_timeout = GW_UNSET,
+    .kill_timeout = GW_UNSET,
     .hook_timeout = GW_UNSET,
     .stop_timeout = GW_UNSET,
-    .stop_delay = GW_UNSET,
   };
   if (!g_option_context_parse_strv (context, &words, error))
     return FALSE;
+
+  options_read_stop_delay (self);
 
   char **program = words + 1 + (g_strcmp0 (words[1], "--") == 0);
 
@@ -149,7 +177,15 @@ gw_run_options_clear (GwRunOptions *self)
 {
   g_free (self->program.text);
   g_strfreev (self->program.argv);
+  g_free (self->pid_file);
   g_ptr_array_unref (self->ready_when);
   g_ptr_array_unref (self->before_stop);
   g_ptr_array_unref (self->after_stop);
+}
+
+/* Returns whether something has to come between a stop signal and the program. */
+gboolean
+gw_run_options_delay_signal (const GwRunOptions *self)
+{
+  return self->before_stop->len > 0 || self->stop_delay > 0 || self->stop_signal != 0;
 }

@@ -13,6 +13,8 @@ typedef struct
 /* A time that was not given. */
 #define GW_UNSET (-1)
 
+#define GW_STOP_DELAY_VARIABLE "GRACEWELL_STOP_DELAY"
+
 /* Constant once parsed. */
 typedef struct
 {
@@ -24,15 +26,21 @@ typedef struct
   GPtrArray *after_stop;
 
   gboolean notify;
-  int stop_signal;
+  char *pid_file;  /* (owned) (nullable) */
+  int stop_signal; /* or 0, to pass on the one that begins the stop */
+  GTimeSpan stop_delay;
+  gboolean has_stop_delay_variable; /* and the delay is its value */
+
+  /* Each may be GW_UNSET. */
   GTimeSpan ready_timeout;
   GTimeSpan kill_timeout;
-  GTimeSpan hook_timeout; /* or GW_UNSET, like the next two */
+  GTimeSpan hook_timeout;
   GTimeSpan stop_timeout;
-  GTimeSpan stop_delay;
 } GwRunOptions;
 
 gboolean gw_run_options_parse (GwRunOptions *self, char **argv, GError **error);
 void gw_run_options_clear (GwRunOptions *self);
+
+gboolean gw_run_options_delay_signal (const GwRunOptions *self);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (GwRunOptions, gw_run_options_clear)

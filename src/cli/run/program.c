@@ -1,222 +1,223 @@
 /* SPDX-License-Identifier: MIT */
 
-/* The program: a start hook runs it, a drain hook stops it, and its end decides the exit status.
- * Being a drain puts its stop after the before-stop commands and the delay, and leaves the
- * after-stop commands their share of the time. */
+/* The main process is at first the one that we start. Another descendant takes its place when the
+ * program names it, or when the program turns itself into a daemon. */
 
-#include "run/words.h"
-#include "run/wrapper.h"
+#include "run/program.h"
 
-#include <signal.h>
+#include "run/journal-stream.h"
+#include "run/process.h"
+
+#include <string.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
-/* As a shell has them. */
-#define EXIT_CANNOT_RUN 126
-#define EXIT_NOT_FOUND 127
-#define EXIT_SIGNAL_BASE 128
+/* A program that exits this soon, and leaves a process in another session, has started a daemon. */
+#define DAEMON_START_TIME (5 * G_TIME_SPAN_SECOND)
 
-gint64
-gw_from_now (GTimeSpan span)
+/* A daemon's parent may exit before the daemon has made its session. */
+#define SESSION_PATIENCE (200 * G_TIME_SPAN_MILLISECOND)
+#define SESSION_PAUSE (5 * G_TIME_SPAN_MILLISECOND)
+
+struct _GwProgram
 {
-  gint64 now = g_get_monotonic_time ();
+  const GwRunContext *run;
+  GwExitFunc on_exit; /* for each process that is or once was the main one */
+  gpointer data;
 
-  return now + MIN (span, GRACEWELL_FOREVER - now);
-}
+  GPid pid;              /* the main process, or 0 until it is started */
+  GPid session;          /* the last one that is known not to be a new daemon's */
+  GPid followed_session; /* that of the main process, if we did not start it */
+  gint64 started_at;
+  gboolean has_ended;
+  int wait_status;
+};
 
-/* Calls @func on the main context when @work is cancelled. The context owns the source. */
-GSource *
-gw_on_cancelled (GracewellWork *work, GSourceFunc func, gpointer data)
+GwProgram *
+gw_program_new (const GwRunContext *run, GwExitFunc on_exit, gpointer data)
 {
-  g_autoptr (GSource) source = g_cancellable_source_new (gracewell_work_get_cancellable (work));
+  GwProgram *self = g_new (GwProgram, 1);
 
-  g_source_set_callback (source, func, data, NULL);
-  g_source_attach (source, NULL);
-  return source;
+  *self = (GwProgram){ run, on_exit, data };
+  return self;
 }
 
 void
-gw_wrapper_end_wait (GracewellWork **wait, const GError *error)
+gw_program_free (GwProgram *self)
 {
-  g_autoptr (GracewellWork) work = g_steal_pointer (wait);
-
-  if (work != NULL)
-    gracewell_work_finish (work, error);
+  g_free (self);
 }
 
-void
-gw_wrapper_signal_program (GwWrapper *self, int signal_number)
+/* @notify_socket may be NULL. */
+gboolean
+gw_program_start (GwProgram *self, const char *notify_socket, GError **error)
 {
-  if (self->pid != 0 && !self->has_ended)
-    gw_children_signal (self->children, self->pid, signal_number);
+  const GwRunOptions *options = self->run->options;
+  GwLaunch launch = { GW_LAUNCH_PROGRAM, &options->program, options->stop_signal };
+  g_autofree char *header = gw_journal_stream_make_header (self->run->unit, options->program.text);
+
+  g_snprintf (launch.variables, sizeof launch.variables, GW_WRAPPER_VARIABLE "=%d\n", getpid ());
+  if (notify_socket != NULL)
+    {
+      g_strlcat (launch.variables, "NOTIFY_SOCKET=", sizeof launch.variables);
+      g_strlcat (launch.variables, notify_socket, sizeof launch.variables);
+    }
+  if (header != NULL)
+    g_strlcpy (launch.journal_header, header, sizeof launch.journal_header);
+
+  self->pid = gw_children_spawn (self->run->children, &launch, self->on_exit, self->data, error);
+  self->session = self->run->shares_terminal ? getsid (0) : self->pid;
+  self->started_at = g_get_monotonic_time ();
+  return self->pid != 0;
 }
 
-static gboolean
-kill_program (GCancellable *cancellable, gpointer data)
+/* Makes @pid the main process. Returns FALSE unless it is a live descendant. */
+gboolean
+gw_program_follow (GwProgram *self, GPid pid)
 {
-  GwWrapper *self = data;
-
-  if (!self->has_ended)
-    gw_children_signal (self->children, -self->pid, SIGKILL);
-  return G_SOURCE_REMOVE;
-}
-
-static gboolean
-stop_program (GracewellWork *work, gpointer data, GError **error)
-{
-  GwWrapper *self = data;
-
-  self->was_stopped = TRUE;
-  self->await_exit = gracewell_work_defer (work);
-  self->wait_ends_at = gw_from_now (self->options->kill_timeout);
-  gw_on_cancelled (work, G_SOURCE_FUNC (kill_program), self);
-  gw_wrapper_signal_program (self, self->options->stop_signal);
-  gw_wrapper_signal_program (self, SIGCONT);
-  return TRUE;
-}
-
-static gboolean
-succeed (GracewellWork *work, gpointer data, GError **error)
-{
-  return TRUE;
-}
-
-static void
-fail_once_started (GracewellLifecycle *lifecycle, GParamSpec *phase, gpointer failure)
-{
-  if (gracewell_lifecycle_get_phase (lifecycle) == GRACEWELL_PHASE_STARTING)
-    return;
-
-  gracewell_lifecycle_fail (lifecycle, failure);
-  g_signal_handlers_disconnect_by_data (lifecycle, failure);
-}
-
-static void
-free_failure (gpointer failure, GClosure *closure)
-{
-  g_error_free (failure);
-}
-
-/* The program has ended before it was told to. @error is how, or NULL if it exited with 0. */
-static void
-take_own_end (GwWrapper *self, const GError *error)
-{
-  const char *name = self->options->program.text;
-  GracewellPhase phase = gracewell_lifecycle_get_phase (self->lifecycle);
-  gboolean stopping = phase >= GRACEWELL_PHASE_STOPPING;
-  gboolean too_soon = self->n_unready > 0 && !stopping;
-  g_autoptr (GError) failure = NULL;
-
-  if (error != NULL)
-    failure = g_error_new (error->domain, error->code, "%s: %s%s", name, error->message,
-                           too_soon ? ", before it was ready" : "");
-  else if (too_soon)
-    failure =
-        g_error_new (GRACEWELL_ERROR, GRACEWELL_ERROR_FAILED,
-                     "%s: Exited before it was ready; it has to stay in the foreground", name);
-
-  /* The end of a program that was ready can overtake READY, and is still no failed start. A job
-   * that ends at once gives the stop its reason, `finished`. */
-  if (failure != NULL && !too_soon && phase == GRACEWELL_PHASE_STARTING)
-    g_signal_connect_data (self->lifecycle, "notify::phase", G_CALLBACK (fail_once_started),
-                           g_steal_pointer (&failure), free_failure, 0);
-  else if (failure != NULL)
-    gracewell_lifecycle_fail (self->lifecycle, failure);
-  else if (!stopping)
-    gracewell_lifecycle_on (self->lifecycle, GRACEWELL_STAGE_JOB, name, succeed, NULL, NULL);
-}
-
-/* Death by a stop signal is clean in a stop, whoever sent it. */
-static gboolean
-died_of_stop (GwWrapper *self, int wait_status)
-{
-  const GracewellCause *cause = gracewell_lifecycle_get_cause (self->lifecycle);
-  int number = WIFSIGNALED (wait_status) ? WTERMSIG (wait_status) : -1;
-
-  return cause != NULL && (number == self->options->stop_signal || number == cause->signal_number);
-}
-
-static void
-warn_of_signal (GwWrapper *self, int number)
-{
-  g_autofree char *name = gw_name_signal (number);
-
-  gw_warn ("%s died of %s before gracewell had stopped it", self->options->program.text, name);
-}
-
-static void
-skip_steps_for_live_program (GwWrapper *self)
-{
-  for (guint i = 0; i < self->while_up->len; i++)
-    gracewell_lifecycle_remove_hook (self->lifecycle, self->while_up->pdata[i]);
-  gracewell_lifecycle_set_timeout (self->lifecycle, GRACEWELL_TIMEOUT_STOP_DELAY, 0);
-}
-
-static void
-on_program_ended (int wait_status, gpointer data)
-{
-  GwWrapper *self = data;
-  gboolean signalled = WIFSIGNALED (wait_status);
-  g_autoptr (GError) error =
-      died_of_stop (self, wait_status) ? NULL : gw_wait_status_to_error (wait_status);
-
-  gw_wrapper_read_notices (self);
-  self->has_ended = TRUE;
-  self->exit_status =
-      signalled ? EXIT_SIGNAL_BASE + WTERMSIG (wait_status) : WEXITSTATUS (wait_status);
-  skip_steps_for_live_program (self);
-
-  if (signalled && error == NULL && !self->was_stopped)
-    warn_of_signal (self, WTERMSIG (wait_status));
-  if (error != NULL)
-    gracewell_lifecycle_set_exit_status (self->lifecycle, self->exit_status);
-
-  if (self->was_stopped)
-    gw_wrapper_end_wait (&self->await_exit, error);
-  else
-    take_own_end (self, error);
-}
-
-static void
-add_stop (GwWrapper *self)
-{
-  GracewellHook *hook =
-      gracewell_lifecycle_on (self->lifecycle, GRACEWELL_STAGE_DRAIN, self->options->program.text,
-                              stop_program, self, NULL);
-
-  gracewell_hook_set_timeout (hook, self->options->kill_timeout);
-  g_ptr_array_add (self->while_up, gracewell_hook_ref (hook));
-}
-
-static gboolean
-start_program (GracewellWork *work, gpointer data, GError **error)
-{
-  GwWrapper *self = data;
-  g_autofree char *variables =
-      self->options->notify ? gw_wrapper_listen_for_notices (self, error) : g_strdup ("");
-
-  if (variables == NULL)
+  if (self->has_ended || !gw_children_watch (self->run->children, pid, self->on_exit, self->data))
     return FALSE;
 
-  self->pid = gw_children_spawn (self->children, &self->options->program, GW_ROLE_PROGRAM,
-                                 variables, on_program_ended, self, error);
-  if (self->pid == 0)
-    {
-      gboolean is_missing = g_error_matches (*error, G_IO_ERROR, G_IO_ERROR_NOT_FOUND);
+  self->pid = pid;
+  self->followed_session = getsid (pid);
+  return TRUE;
+}
 
-      gracewell_lifecycle_set_exit_status (self->lifecycle,
-                                           is_missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
-      return FALSE;
+static gboolean
+program_follow_pid_file (GwProgram *self, const char *path)
+{
+  g_autofree char *text = NULL;
+
+  return path != NULL && g_file_test (path, G_FILE_TEST_IS_REGULAR) &&
+         g_file_get_contents (path, &text, NULL, NULL) &&
+         gw_program_follow (self, (GPid) g_ascii_strtoll (text, NULL, 10));
+}
+
+static gboolean
+program_is_young (const GwProgram *self)
+{
+  return g_get_monotonic_time () - self->started_at < DAEMON_START_TIME;
+}
+
+/* Late in a run, a process in another session is more likely a helper, such as an ssh-agent, which
+ * must not keep the unit alive. A program that was slow to become a daemon has only just forked. */
+static gboolean
+program_may_be_daemon (const GwProgram *self, const GwProcess *process, gboolean is_ready)
+{
+  const char *name = self->run->options->program.text;
+
+  if (!is_ready || program_is_young (self))
+    return TRUE;
+  return strncmp (process->name, name, GW_PROCESS_NAME_MAX) == 0 &&
+         gw_process_get_age (process) < DAEMON_START_TIME;
+}
+
+/* Sets @may_come if a process may be about to become a daemon. A session with a watched leader is a
+ * running probe's. */
+static gboolean
+program_follow_detached (GwProgram *self, gboolean is_ready, gboolean *may_come)
+{
+  g_autoptr (GArray) processes = gw_children_list (self->run->children);
+
+  *may_come = FALSE;
+  for (guint i = 0; i < processes->len; i++)
+    {
+      const GwProcess *process = &g_array_index (processes, GwProcess, i);
+
+      if (gw_children_is_watched (self->run->children, process->session) ||
+          !program_may_be_daemon (self, process, is_ready))
+        continue;
+
+      if (process->session != self->session && gw_program_follow (self, process->pid))
+        return TRUE;
+      *may_come = TRUE;
     }
 
-  add_stop (self);
-  gw_wrapper_add_probes (self);
-  gw_wrapper_add_stop_commands (self);
+  return FALSE;
+}
+
+static gboolean
+program_follow_any (GwProgram *self)
+{
+  g_autoptr (GArray) processes = gw_children_list (self->run->children);
+
+  for (guint i = 0; i < processes->len; i++)
+    if (gw_program_follow (self, g_array_index (processes, GwProcess, i).pid))
+      return TRUE;
+
+  return FALSE;
+}
+
+/* Called when the main process has exited with 0. Returns whether another now stands for the
+ * program. The unit's own settings come first, as they would with the manager. */
+gboolean
+gw_program_follow_daemon (GwProgram *self, gboolean is_ready)
+{
+  const GwUnitSettings *settings = gw_own_unit_get_settings (self->run->unit);
+  gint64 deadline = g_get_monotonic_time () + SESSION_PATIENCE;
+  gboolean may_come;
+
+  if (program_follow_pid_file (self, self->run->options->pid_file) ||
+      (settings != NULL && program_follow_pid_file (self, settings->pid_file)))
+    return TRUE;
+  if (settings != NULL && g_str_equal (settings->exit_type, "cgroup"))
+    return program_follow_any (self);
+  if (settings != NULL && (g_str_equal (settings->type, "oneshot") || settings->remain_after_exit))
+    return FALSE;
+
+  /* A program that speaks to the manager would have named its new main process. */
+  if (is_ready && self->run->options->notify)
+    return FALSE;
+
+  /* Once a daemon is established, the workers in its session are no daemons of their own. */
+  if (is_ready && !program_is_young (self))
+    self->session = self->followed_session ?: self->session;
+
+  while (!program_follow_detached (self, is_ready, &may_come))
+    {
+      if (!may_come || g_get_monotonic_time () > deadline)
+        return FALSE;
+      g_usleep (SESSION_PAUSE);
+    }
+
   return TRUE;
 }
 
 void
-gw_wrapper_add_program (GwWrapper *self)
+gw_program_set_ended (GwProgram *self, int wait_status)
 {
-  gracewell_lifecycle_on (self->lifecycle, GRACEWELL_STAGE_START, self->options->program.text,
-                          start_program, self, NULL);
+  self->has_ended = TRUE;
+  self->wait_status = wait_status;
+}
+
+void
+gw_program_signal (GwProgram *self, int signal_number)
+{
+  gw_children_signal (self->run->children, self->pid, signal_number);
+}
+
+void
+gw_program_signal_group (GwProgram *self, int signal_number)
+{
+  gw_children_signal (self->run->children, -self->pid, signal_number);
+}
+
+GPid
+gw_program_get_pid (const GwProgram *self)
+{
+  return self->pid;
+}
+
+gboolean
+gw_program_has_ended (const GwProgram *self)
+{
+  return self->has_ended;
+}
+
+int
+gw_program_get_shell_status (const GwProgram *self)
+{
+  if (WIFSIGNALED (self->wait_status))
+    return GW_SIGNAL_STATUS + WTERMSIG (self->wait_status);
+  return WEXITSTATUS (self->wait_status);
 }

@@ -1,196 +1,224 @@
 /* SPDX-License-Identifier: MIT */
 
-/* The warden is a small process between `gracewell run` and everything that it starts. It is there
- * so that nothing outlives the run: the library leaves with _exit() at the hard deadline and on a
- * second Ctrl-C, and SIGKILL gives no warning either. The warden then reads the end of its orders
- * and kills its descendants, all of which it can find, being their subreaper. PR_SET_PDEATHSIG
- * would reach only the first generation, and not even that after a change of user.
+/* The warden is a small process between `gracewell run` and everything that it starts. It has three
+ * jobs, none of which `gracewell run` could do itself:
  *
- * It is also the only one to wait for them, so no exit status is stolen by the reaping of orphans.
- * It has one thread, so it may do anything between fork and exec, such as set LISTEN_PID.
- *
- * Each child leads a session of its own. That keeps the terminal's Ctrl-C from it and, unlike a
- * background process group, still lets it read the terminal. */
+ * - It outlives `gracewell run`, which may end without warning: at the hard deadline, on a second
+ *   Ctrl-C, or by SIGKILL. It then kills the program and, unless a manager deals with them, all its
+ *   other descendants. It can find those because it is their subreaper.
+ * - It witnesses signals that go to a whole group. The manager's default KillMode= and a terminal
+ *   both signal the program directly, and many programs take a second signal as an order to give up
+ *   their cleanup. The warden is in the same groups and blocks every signal, so whatever is pending
+ *   in it has reached the program too.
+ * - It has one thread, so it may do anything between fork and exec. */
 
 #include "run/warden.h"
 
-#include "run/sweep.h"
+#include "base/system.h"
+#include "run/process.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
-#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-/* A copy that stayed open would keep a socket alive after the program had closed it. */
-void
-gw_close_activated_sockets (int n_sockets)
+typedef struct
 {
-  for (int i = 0; i < n_sockets; i++)
-    close (SD_LISTEN_FDS_START + i);
-}
+  GwWardenSetup setup;
+  GHashTable *watched; /* (owned), the set of PIDs whose end is news */
 
-static char **
-pass_sockets (const GwWarden *self, char **environment)
-{
-  g_autofree char *pid = g_strdup_printf ("%d", getpid ());
-  const char *names = g_getenv ("LISTEN_FDNAMES");
-
-  for (int i = 0; i < self->n_sockets; i++)
-    fcntl (SD_LISTEN_FDS_START + i, F_SETFD, 0);
-  if (names != NULL)
-    environment = g_environ_setenv (environment, "LISTEN_FDNAMES", names, TRUE);
-  environment = g_environ_setenv (environment, "LISTEN_FDS", g_getenv ("LISTEN_FDS"), TRUE);
-  return g_environ_setenv (environment, "LISTEN_PID", pid, TRUE);
-}
-
-static char **
-add_variables (char **environment, const char *variables)
-{
-  g_auto (GStrv) lines = g_strsplit (variables, "\n", -1);
-
-  for (char **line = lines; *line != NULL; line++)
-    {
-      g_auto (GStrv) parts = g_strsplit (*line, "=", 2);
-
-      if (g_strv_length (parts) == 2)
-        environment = g_environ_setenv (environment, parts[0], parts[1], TRUE);
-    }
-
-  return environment;
-}
-
-/* In the child. Returns only on failure, with errno set. */
-static void
-become (const GwWarden *self, const GwOrder *order)
-{
-  char **environment = add_variables (gracewell_get_child_environ (), order->variables);
-  int last_muted = order->role == GW_ROLE_PROBE ? STDERR_FILENO : STDIN_FILENO;
-  sigset_t none;
-
-  if (order->role != GW_ROLE_PROGRAM)
-    for (int fd = STDIN_FILENO; fd <= last_muted; fd++)
-      dup2 (open ("/dev/null", O_RDWR | O_CLOEXEC), fd);
-  else if (self->n_sockets > 0)
-    environment = pass_sockets (self, environment);
-
-  /* A shell starts a background job with SIGINT and SIGQUIT ignored. */
-  signal (self->options->stop_signal, SIG_DFL);
-  setsid ();
-  sigemptyset (&none);
-  sigprocmask (SIG_SETMASK, &none, NULL);
-  execvpe (order->command->argv[0], order->command->argv, environment);
-}
+  /* The last process to be watched that we did not start. Another may be its parent. */
+  GPid followed;
+  int followed_fd; /* its pidfd, or -1 */
+} Warden;
 
 static int
-spawn (GwWarden *self, const GwOrder *order)
+warden_spawn (Warden *self, const GwLaunch *launch)
 {
-  int failure[2];
+  GPid pid = gw_launch_spawn (launch, self->setup.n_sockets, !self->setup.shares_terminal);
 
-  if (pipe2 (failure, O_CLOEXEC) != 0)
-    return -errno;
-
-  GPid pid = fork ();
-  int code = pid < 0 ? errno : 0;
-
-  if (pid == 0)
-    {
-      become (self, order);
-      _exit (write (failure[1], &errno, sizeof (int)) > 0 ? EXIT_FAILURE : 127);
-    }
-
-  close (failure[1]);
-  if (read (failure[0], &code, sizeof code) > 0)
-    waitpid (pid, NULL, 0);
-  close (failure[0]);
-  if (code != 0)
-    return -code;
-
-  g_hash_table_add (self->spawned, GINT_TO_POINTER (pid));
-  gw_close_activated_sockets (self->n_sockets);
-  self->n_sockets = 0;
+  if (pid > 0)
+    g_hash_table_add (self->watched, GINT_TO_POINTER (pid));
+  gw_close_activated_sockets (self->setup.n_sockets);
+  self->setup.n_sockets = 0;
   return pid;
 }
 
-static int
-carry_out (GwWarden *self, const GwOrder *order)
+static void
+warden_stop_following (Warden *self)
 {
-  if (order->kind == GW_ORDER_SPAWN)
-    return spawn (self, order);
-  if (order->kind == GW_ORDER_SWEEP)
-    return (int) gw_sweep ();
+  if (self->followed_fd >= 0)
+    close (self->followed_fd);
+  self->followed_fd = -1;
+}
 
-  if (gw_is_own_child (ABS (order->target)))
-    kill (order->target, order->signal_number);
+/* Where a system call filter forbids pidfds, only the end of our own child can be seen. */
+static gboolean
+warden_watch (Warden *self, GPid pid)
+{
+  if (!gw_process_descends_from (pid, getpid ()))
+    return FALSE;
+
+  warden_stop_following (self);
+  self->followed = pid;
+  self->followed_fd = (int) syscall (SYS_pidfd_open, pid, 0);
+  g_hash_table_add (self->watched, GINT_TO_POINTER (pid));
+  return TRUE;
+}
+
+/* A process that has ended is no longer watched, so a stranger with its PID is not hit. */
+static int
+warden_signal (const Warden *self, GPid target, int signal_number)
+{
+  if (g_hash_table_contains (self->watched, GINT_TO_POINTER (ABS (target))) &&
+      kill (target, signal_number) != 0)
+    kill (ABS (target), signal_number);
   return 0;
+}
+
+static gboolean
+take_signal (int signal_number, GPid sender, GTimeSpan timeout)
+{
+  struct timespec patience = gw_timespec (timeout);
+  sigset_t wanted;
+  siginfo_t info;
+
+  sigemptyset (&wanted);
+  sigaddset (&wanted, signal_number);
+  return TEMP_FAILURE_RETRY (sigtimedwait (&wanted, &info, &patience)) > 0 && info.si_pid == sender;
+}
+
+static gboolean
+has_children (void)
+{
+  siginfo_t info;
+
+  return waitid (P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+static void
+warden_tell (const Warden *self, GPid pid, int wait_status)
+{
+  send (self->setup.news_fd, &(GwNews){ pid, wait_status }, sizeof (GwNews), MSG_NOSIGNAL);
+}
+
+static void
+warden_report_end (Warden *self, GPid pid, int wait_status)
+{
+  if (g_hash_table_remove (self->watched, GINT_TO_POINTER (pid)))
+    warden_tell (self, pid, wait_status);
+}
+
+static void
+warden_reap (Warden *self)
+{
+  gboolean reaped_any = FALSE;
+  int wait_status;
+  GPid pid;
+
+  while ((pid = waitpid (-1, &wait_status, WNOHANG)) > 0)
+    {
+      warden_report_end (self, pid, wait_status);
+      reaped_any = TRUE;
+    }
+
+  if (reaped_any && pid < 0)
+    warden_tell (self, 0, 0);
+}
+
+/* If it was not our child, its status is its parent's secret. The manager too then assumes 0. */
+static void
+warden_take_end_of_followed (Warden *self)
+{
+  warden_stop_following (self);
+  warden_reap (self);
+  warden_report_end (self, self->followed, 0);
+}
+
+static int
+warden_carry_out (Warden *self, const GwOrder *order)
+{
+  switch (order->kind)
+    {
+    case GW_ORDER_SPAWN:
+      return warden_spawn (self, &order->launch);
+    case GW_ORDER_WATCH:
+      return warden_watch (self, order->pid);
+    case GW_ORDER_SIGNAL:
+      return warden_signal (self, order->pid, order->signal_number);
+    case GW_ORDER_TAKE_SIGNAL:
+      return take_signal (order->signal_number, order->pid, order->timeout);
+    default:
+      warden_reap (self);
+      return has_children ();
+    }
 }
 
 /* Returns FALSE once `gracewell run` is gone. */
 static gboolean
-take_order (GwWarden *self)
+warden_take_order (Warden *self)
 {
   GwOrder order;
 
-  if (recv (self->orders_fd, &order, sizeof order, 0) != sizeof order)
+  if (recv (self->setup.orders_fd, &order, sizeof order, 0) != sizeof order)
     return FALSE;
 
-  int answer = carry_out (self, &order);
+  int answer = warden_carry_out (self, &order);
 
-  return send (self->orders_fd, &answer, sizeof answer, 0) > 0;
+  return send (self->setup.orders_fd, &answer, sizeof answer, MSG_NOSIGNAL) > 0;
 }
 
 static gboolean
-tell (const GwWarden *self, GwNews news)
+warden_wait (Warden *self, int child_signal_fd)
 {
-  return write (self->news_fd, &news, sizeof news) > 0;
+  struct pollfd fds[] = { { child_signal_fd, POLLIN },
+                          { self->followed_fd, POLLIN },
+                          { self->setup.orders_fd, POLLIN } };
+  struct signalfd_siginfo info;
+
+  if (TEMP_FAILURE_RETRY (poll (fds, G_N_ELEMENTS (fds), -1)) < 0)
+    return FALSE;
+
+  if (fds[0].revents != 0 && read (child_signal_fd, &info, sizeof info) > 0)
+    warden_reap (self);
+  if (fds[1].revents != 0)
+    warden_take_end_of_followed (self);
+  return fds[2].revents == 0 || warden_take_order (self);
 }
 
-/* Only a manager that signals the whole control group has reason to signal the warden. */
 static void
-take_signal (GwWarden *self, int signal_fd)
+kill_watched (gpointer pid, gpointer value, gpointer data)
 {
-  struct signalfd_siginfo info;
-  GwNews news;
-
-  if (read (signal_fd, &info, sizeof info) > 0 && info.ssi_signo != SIGCHLD && self->manager > 0 &&
-      (GPid) info.ssi_pid == self->manager)
-    tell (self, (GwNews){ 0 });
-
-  while ((news.pid = waitpid (-1, &news.status, WNOHANG)) > 0)
-    if (g_hash_table_remove (self->spawned, GINT_TO_POINTER (news.pid)))
-      tell (self, news);
+  kill (GPOINTER_TO_INT (pid), SIGKILL);
 }
 
 /* Called straight after the fork, with every signal blocked. */
 void
-gw_warden_run (GwWarden *self)
+gw_warden_run (GwWardenSetup setup)
 {
-  sigset_t watched;
+  Warden self = { setup, g_hash_table_new (NULL, NULL), .followed_fd = -1 };
+  sigset_t child_signal;
 
-  sigemptyset (&watched);
-  sigaddset (&watched, SIGCHLD);
-  sigaddset (&watched, SIGTERM);
-  sigaddset (&watched, self->options->stop_signal);
+  sigemptyset (&child_signal);
+  sigaddset (&child_signal, SIGCHLD);
 
-  struct pollfd fds[] = { { signalfd (-1, &watched, SFD_CLOEXEC), POLLIN, 0 },
-                          { self->orders_fd, POLLIN, 0 } };
+  int child_signal_fd = signalfd (-1, &child_signal, SFD_CLOEXEC);
 
-  setsid ();
+  if (!setup.shares_terminal)
+    setsid ();
   prctl (PR_SET_NAME, "gracewell-ward");
   prctl (PR_SET_CHILD_SUBREAPER, 1);
-  self->spawned = g_hash_table_new (NULL, NULL);
 
-  while (fds[0].fd >= 0 && poll (fds, G_N_ELEMENTS (fds), -1) >= 0)
-    if (fds[0].revents != 0)
-      take_signal (self, fds[0].fd);
-    else if (!take_order (self))
-      break;
+  while (child_signal_fd >= 0 && warden_wait (&self, child_signal_fd))
+    continue;
 
-  gw_sweep ();
+  g_hash_table_foreach (self.watched, kill_watched, NULL);
+  if (!setup.has_manager && has_children ())
+    g_array_unref (gw_process_kill_descendants (getpid ()));
   _exit (EXIT_SUCCESS);
 }

@@ -4,54 +4,41 @@
 
 #pragma once
 
-#include "run/options.h"
+#include "run/launch.h"
 
 typedef enum
 {
-  GW_ROLE_PROGRAM, /* has our input, and the activated sockets */
-  GW_ROLE_HOOK,    /* has no input */
-  GW_ROLE_PROBE,   /* has no input or output */
-} GwRole;
-
-typedef enum
-{
-  GW_ORDER_SPAWN,  /* answered with the PID, or minus an errno */
-  GW_ORDER_SIGNAL, /* answered with 0 */
-  GW_ORDER_SWEEP,  /* answered with the number of processes killed */
+  GW_ORDER_SPAWN,        /* answered with the PID, or minus an errno */
+  GW_ORDER_WATCH,        /* answered with whether the process still exists */
+  GW_ORDER_SIGNAL,       /* answered with 0 */
+  GW_ORDER_TAKE_SIGNAL,  /* answered with whether the warden has had that signal from that sender */
+  GW_ORDER_HAS_CHILDREN, /* answered with whether it has any */
 } GwOrderKind;
 
 /* One message on the socket for orders. Each is answered with an int. */
 typedef struct
 {
   GwOrderKind kind;
-
-  /* To spawn. */
-  const GwCommand *command; /* the warden is a fork, so it has the options at the same address */
-  GwRole role;
-  char variables[3072]; /* lines of NAME=VALUE to add to the environment */
-
-  /* To signal. */
-  GPid target; /* a child, or minus one for its process group */
+  GwLaunch launch; /* to spawn */
+  GPid pid;        /* to watch; to signal, with a minus for its process group; or the sender */
   int signal_number;
+  GTimeSpan timeout; /* to take a signal */
 } GwOrder;
 
 /* One message on the pipe for news. */
 typedef struct
 {
-  GPid pid;   /* a spawned child that has ended, or 0 if the manager has signalled the warden */
-  int status; /* its wait status */
+  GPid pid; /* a watched process that has ended, or 0 if the warden's last child has */
+  int wait_status;
 } GwNews;
 
-/* The warden's own state. */
 typedef struct
 {
-  const GwRunOptions *options;
   int orders_fd;
   int news_fd;
-  int n_sockets;       /* activated ones, until the program has them */
-  GPid manager;        /* the parent of `gracewell run` */
-  GHashTable *spawned; /* (owned), the set of PIDs whose end is news */
-} GwWarden;
+  int n_sockets;            /* activated ones, until the program has them */
+  gboolean shares_terminal; /* the program stays in the process group of `gracewell run` */
+  gboolean has_manager;     /* which deals with the processes that are left */
+} GwWardenSetup;
 
-G_NORETURN void gw_warden_run (GwWarden *self);
-void gw_close_activated_sockets (int n_sockets);
+G_NORETURN void gw_warden_run (GwWardenSetup setup);
