@@ -1,6 +1,7 @@
 # Each NAME.in becomes the system unit and the user unit gracewell-NAME.
 units = [
   'batch.service',
+  'cache.service',
   'counter.service',
   'hello.service',
   'line-server.service',
