@@ -1,5 +1,6 @@
 """The README's demo, under a user's manager and under a throwaway one."""
 
+import re
 import unittest
 
 import manager
@@ -12,6 +13,12 @@ class Demo(unittest.TestCase):
         self.assertRegex(output, r"StatusText=Stopping: slow cleanup: \d+% done")
         self.assertRegex(output, r"Stopped cleanly after 4.*SIGTERM from systemd")
         self.assertRegex(output.partition("gracewell audit")[2], r"(?s)clean.*slow cleanup")
+
+        first, upgraded, after_broken = re.findall(r"(?m)^MainPID=(\d+)", output)
+        self.assertNotEqual(first, upgraded)
+        self.assertEqual(upgraded, after_broken)
+        self.assertIn("The reload failed", output)
+        self.assertIn("300 of 300 requests served, on 1 connection.", output)
 
     def test_under_a_throwaway_manager(self):
         run("systemctl", "set-environment", *map("=".join, UNIT_ENV.items()))
