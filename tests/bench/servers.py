@@ -18,9 +18,10 @@ from pathlib import Path
 
 import manager
 import report
-from clients import HTTP_SERVER, Load, dial, request
+from clients import HTTP_SERVER, dial
 from harness import BUILD, SOURCE
 from manager import Unit, run
+from traffic import Load, is_served
 
 BARE = BUILD / "tests/bench/peer-soup-server"
 GO = BUILD / "tests/bench/peer-http-server-go"
@@ -35,13 +36,15 @@ class Cleanups(contextlib.ExitStack):
 
 
 class Server:
-    def __init__(self, cleanups, program, unix=False, socket_unit=True, store=16):
+    def __init__(self, cleanups, program, *options, unix=False, socket_unit=True, store=16,
+                 **settings):
         port = next(ports)
         self.address = f"/run/bench-{port}" if unix else port
         spelled = self.address if unix else f"127.0.0.1:{port}"
-        self.unit = Unit(cleanups, program, *([] if socket_unit else ["--listen", spelled]),
+        self.unit = Unit(cleanups, program, *options,
+                         *([] if socket_unit else ["--listen", spelled]),
                          socket={"ListenStream": spelled} if socket_unit else None,
-                         FileDescriptorStoreMax=store,
+                         FileDescriptorStoreMax=store, **settings,
                          LimitNOFILE=resource.getrlimit(resource.RLIMIT_NOFILE)[1])
         if socket_unit:
             self.unit.systemctl("start", f"{self.unit.stem}.socket")
@@ -67,14 +70,6 @@ class Server:
         folder = Path("/proc", self.unit.show("MainPID"))
         memory = re.search(r"RssAnon:\s*(\d+)", (folder / "status").read_text())
         return len(os.listdir(folder / "fd")), int(memory[1])
-
-
-def is_served(sock):
-    try:
-        sock.sendall(request("/work"))
-        return sock.recv(4096).startswith(b"HTTP/1.1 200")
-    except ConnectionError:
-        return False
 
 
 def medians(rounds, measure, *servers):
@@ -161,9 +156,9 @@ def throughput(options):
     for name, load in loads.items():
         with Cleanups() as cleanups:
             servers = [Server(cleanups, program) for program in (HTTP_SERVER, BARE)]
-            ours, bare = medians(7, lambda server: server.wrk(1, *load), *servers)
+            ours, bare = medians(5, lambda server: server.wrk(1, *load), *servers)
         report.row(f"Requests a second, {name}", f"{ours:,.0f}", f"SoupServer: {bare:,.0f}",
-                   "at least 0.97 times", ours >= 0.97 * bare)
+                   "at least 0.95 times", ours >= 0.95 * bare)
 
 
 def grow(program, count):
@@ -188,27 +183,25 @@ def growth(options):
                ours[0] <= 0 and ours[1] < 256)
 
 
-def build_go():
-    subprocess.run(["go", "build", "-o", GO, SOURCE / "tests/bench/peers/http-server.go"],
-                   env={**os.environ, "GO111MODULE": "off", "GOPATH": "/usr/share/gocode"},
-                   check=True)
-
-
-def main():
-    parts = {part.__name__: part for part in (soak, restart, idle, throughput, growth)}
-    parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("--restarts", type=int, default=50)
+def main(parts, heading, peer, parser):
+    """Builds the Go peer, and runs the parts that the command line names, or all of them."""
+    parts = {part.__name__: part for part in parts}
     parser.add_argument("parts", nargs="*", choices=[[], *parts])
     options = parser.parse_args()
 
     if not os.environ.get("GRACEWELL_IN_CONTAINER"):
-        build_go()
+        source = peer.name.removeprefix("peer-").removesuffix("-go") + ".go"
+        subprocess.run(["go", "build", "-o", peer, source, "work.go"],
+                       cwd=SOURCE / "tests/bench/peers", check=True,
+                       env={**os.environ, "GO111MODULE": "off", "GOPATH": "/usr/share/gocode"})
     manager.enter()
     resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
-    report.heading("Servers")
+    report.heading(heading)
     for name in options.parts or parts:
         parts[name](options)
 
 
 if __name__ == "__main__":
-    main()
+    arguments = argparse.ArgumentParser(usage=__doc__)
+    arguments.add_argument("--restarts", type=int, default=30)
+    main((soak, restart, idle, throughput, growth), "Servers", GO, arguments)

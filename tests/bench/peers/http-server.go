@@ -8,25 +8,11 @@ import (
 	"log"
 	"net/http"
 	"os/signal"
-	"strconv"
 	"syscall"
-	"time"
 
 	"github.com/coreos/go-systemd/activation"
 	"github.com/coreos/go-systemd/daemon"
 )
-
-func work(writer http.ResponseWriter, request *http.Request) {
-	ms, _ := strconv.Atoi(request.FormValue("ms"))
-	size, _ := strconv.Atoi(request.FormValue("bytes"))
-	time.Sleep(time.Duration(ms) * time.Millisecond)
-	body := make([]byte, size)
-	for i := range body {
-		body[i] = 'x'
-	}
-	writer.Header().Set("Content-Length", strconv.Itoa(size))
-	writer.Write(body)
-}
 
 func main() {
 	stopping, _ := signal.NotifyContext(context.Background(), syscall.SIGTERM)
