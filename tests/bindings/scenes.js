@@ -178,8 +178,8 @@ const scenes = {
     bus() {
         const object = Gio.DBusExportedObject.wrapJSObject(argument, {
             EchoAsync([text], invocation) {
-                onDraining(() => say('answered') &&
-                    invocation.return_value(new GLib.Variant('(s)', [text])));
+                lifecycle.connect('stopping', () => soon(() => say('answered') &&
+                    invocation.return_value(new GLib.Variant('(s)', [text]))));
                 say('busy');
             },
         });

@@ -202,8 +202,8 @@ def application():
 def bus():
     def call(*arguments):
         text, invocation = arguments[5][0], arguments[6]
-        on_draining(lambda: say("answered")
-                    and invocation.return_value(GLib.Variant("(s)", (text,))))
+        lifecycle.connect("stopping", lambda *_: soon(
+            lambda: say("answered") and invocation.return_value(GLib.Variant("(s)", (text,)))))
         say("busy")
 
     connection = Gio.bus_get_sync(Gio.BusType.SESSION)

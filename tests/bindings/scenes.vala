@@ -183,7 +183,7 @@ int application (string program) {
 [DBus (name = "org.example.Echo")]
 class Echo : Object {
     public async string echo (string text, uint delay_ms) throws Error {
-        on_draining (() => echo.callback ());
+        lifecycle.stopping.connect (() => soon (() => echo.callback ()));
         say ("busy");
         yield;
         say ("answered");

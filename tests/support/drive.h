@@ -5,12 +5,6 @@
 #include <gracewell.h>
 #include <poll.h>
 
-static inline void
-drive_note_status (GracewellLifecycle *lifecycle, int exit_status, int *result)
-{
-  *result = exit_status;
-}
-
 /* Runs @lifecycle to its end and returns the exit status. With GRACEWELL_TEST_LOOP=poll it does so
  * from a poll() loop, so that the same tests can be run on a loop that is not GLib's. */
 static inline int
@@ -20,10 +14,8 @@ drive_lifecycle (GracewellLifecycle *lifecycle)
     return gracewell_lifecycle_run (lifecycle);
 
   struct pollfd watched = { .fd = gracewell_lifecycle_get_fd (lifecycle), .events = POLLIN };
-  int status = 0;
 
-  g_signal_connect (lifecycle, "stopped", G_CALLBACK (drive_note_status), &status);
   while (gracewell_lifecycle_dispatch (lifecycle))
     poll (&watched, 1, -1);
-  return status;
+  return gracewell_lifecycle_get_exit_status (lifecycle);
 }
