@@ -3,36 +3,55 @@
 /* Whether the store will outlast the stop that is under way.
  *
  * A service gets the same signal for a stop as for a restart, but only a restart keeps the store.
- * The difference shows in the unit's job, so a thread asks the manager about that. Where the
- * manager does not say, the answer is yes: a restart is what clients must not notice.
+ * The difference shows in the unit's job, so a thread asks the manager about that.
  */
 
 #include "manager/store.h"
 
 #include "base/system.h"
 
-#define ANSWER_TIMEOUT (500 * G_TIME_SPAN_MILLISECOND)
+#define ANSWER_TIMEOUT G_TIME_SPAN_SECOND
 
 struct _GwStoreOutlook
 {
-  GwUnitSettings *settings; /* (owned) */
+  GwUnitSettings *settings; /* (owned) (nullable); the thread's */
   gboolean is_failing;
+  GwAnswer guess;
   int answer; /* atomic; a GwAnswer */
 };
 
 static gboolean
-will_restart (const GwStoreOutlook *self)
+is_restart_to_follow (const char *job, const char *restart_setting, gboolean is_failing)
 {
-  g_autofree char *job = gw_unit_settings_ask_own_job (ANSWER_TIMEOUT, NULL);
-  const char *restart = self->settings->restart;
-
-  if (job == NULL || g_str_equal (job, "restart"))
+  if (g_str_equal (job, "restart"))
     return TRUE;
-  if (g_str_equal (job, "stop") || g_str_equal (restart, "no"))
+  if (g_str_equal (job, "stop") || g_str_equal (restart_setting, "no"))
     return FALSE;
-  if (g_str_equal (restart, "on-success"))
-    return !self->is_failing;
-  return self->is_failing || g_str_equal (restart, "always");
+  if (g_str_equal (restart_setting, "on-success"))
+    return !is_failing;
+  return is_failing || g_str_equal (restart_setting, "always");
+}
+
+static GwAnswer
+outlook_find_answer (GwStoreOutlook *self)
+{
+  /* A stop that comes straight after the start is ahead of the lifecycle's own question. */
+  if (self->settings == NULL)
+    self->settings = gw_unit_settings_ask_own (ANSWER_TIMEOUT, NULL);
+  if (self->settings == NULL)
+    return self->guess;
+
+  if (self->settings->store_preserve == GW_PRESERVE_NO)
+    return GW_ANSWER_NO;
+  if (self->settings->store_preserve == GW_PRESERVE_YES)
+    return GW_ANSWER_YES;
+
+  g_autofree char *job = gw_unit_settings_ask_own_job (ANSWER_TIMEOUT, NULL);
+
+  if (job == NULL)
+    return self->guess;
+  return is_restart_to_follow (job, self->settings->restart, self->is_failing) ? GW_ANSWER_YES
+                                                                               : GW_ANSWER_NO;
 }
 
 static gpointer
@@ -40,26 +59,28 @@ run_question (gpointer data)
 {
   GwStoreOutlook *self = data;
 
-  g_atomic_int_set (&self->answer, will_restart (self) ? GW_ANSWER_YES : GW_ANSWER_NO);
+  g_atomic_int_set (&self->answer, outlook_find_answer (self));
   gw_store_outlook_unref (self);
   return NULL;
 }
 
-/* Begins to find out. @is_failing says that the process will exit with a failure. */
+/* Begins to find out. @settings may be NULL. @is_failing says that the process will exit with a
+ * failure, and @guess is the answer if the manager gives none. */
 GwStoreOutlook *
-gw_store_outlook_ask (GwUnitSettings *settings, gboolean is_failing)
+gw_store_outlook_ask (GwUnitSettings *settings, gboolean is_failing, GwAnswer guess)
 {
   GwStoreOutlook *self = g_atomic_rc_box_new0 (GwStoreOutlook);
 
-  self->settings = gw_unit_settings_ref (settings);
+  if (settings != NULL)
+    self->settings = gw_unit_settings_ref (settings);
   self->is_failing = is_failing;
-  if (settings->store_preserve == GW_PRESERVE_NO)
-    self->answer = GW_ANSWER_NO;
-  else if (settings->store_preserve == GW_PRESERVE_YES)
-    self->answer = GW_ANSWER_YES;
-  else if (!gw_thread_spawn (GW_THREAD_LIBRARY, run_question, g_atomic_rc_box_acquire (self)))
+  self->guess = guess;
+
+  g_atomic_rc_box_acquire (self);
+  if (g_getenv ("INVOCATION_ID") == NULL ||
+      !gw_thread_spawn (GW_THREAD_LIBRARY, run_question, self))
     {
-      self->answer = GW_ANSWER_YES;
+      self->answer = guess;
       g_atomic_rc_box_release (self);
     }
 
@@ -75,7 +96,7 @@ gw_store_outlook_get_answer (GwStoreOutlook *self)
 static void
 outlook_clear (gpointer data)
 {
-  gw_unit_settings_unref (((GwStoreOutlook *) data)->settings);
+  g_clear_pointer (&((GwStoreOutlook *) data)->settings, gw_unit_settings_unref);
 }
 
 void

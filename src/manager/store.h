@@ -25,6 +25,7 @@ guint gw_store_get_capacity (const GwUnitSettings *settings);
 /* store-outlook.c */
 typedef struct _GwStoreOutlook GwStoreOutlook;
 
-GwStoreOutlook *gw_store_outlook_ask (GwUnitSettings *settings, gboolean is_failing);
+GwStoreOutlook *
+gw_store_outlook_ask (GwUnitSettings *settings, gboolean is_failing, GwAnswer guess);
 GwAnswer gw_store_outlook_get_answer (GwStoreOutlook *self);
 void gw_store_outlook_unref (GwStoreOutlook *self);

@@ -7,6 +7,7 @@
 
 #include "lifecycle/lifecycle-internal.h"
 #include "manager/descriptors.h"
+#include "manager/notify.h"
 #include "manager/store.h"
 #include "server/inheritance.h"
 #include "server/source.h"
@@ -83,7 +84,7 @@ group_store_listeners_again (GwGroup *self)
 static void
 group_take_over (GwGroup *self)
 {
-  gboolean has_predecessor = gracewell_lifecycle_has_predecessor (self->lifecycle);
+  gboolean has_predecessor = gw_inbox_is_from_predecessor (self->inbox);
   gboolean makes_room = gw_descriptors_contain (GW_HANDOVER_NAME);
 
   makes_room |= gw_inheritance_drop_unclaimed (has_predecessor);
@@ -93,11 +94,19 @@ group_take_over (GwGroup *self)
     group_store_listeners_again (self);
 }
 
-/* The phase does not tell: a stop may follow READY before the context hears of either. */
+/* If the drain has overtaken READY, the store's queues are best left where they are. But a
+ * predecessor that has been replaced is already writing to its own. */
+static gboolean
+group_may_open (GwGroup *self)
+{
+  return gw_lifecycle_was_ready (self->lifecycle) || (gw_inbox_is_from_predecessor (self->inbox) &&
+                                                      gw_manager_get_role () != GW_ROLE_SUCCESSOR);
+}
+
 void
 gw_group_open_if_ready (GwGroup *self)
 {
-  if (self->is_opening || !gw_lifecycle_was_ready (self->lifecycle))
+  if (self->is_opening || !group_may_open (self))
     return;
 
   self->is_opening = TRUE;

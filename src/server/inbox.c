@@ -211,6 +211,12 @@ gw_inbox_open (GwInbox *self)
     }
 }
 
+gboolean
+gw_inbox_is_from_predecessor (GwInbox *self)
+{
+  return self->is_live;
+}
+
 /* Tells whether more connections may come. */
 gboolean
 gw_inbox_is_open (GwInbox *self)

@@ -15,6 +15,7 @@ GwInbox *gw_inbox_new (GracewellLifecycle *lifecycle,
 void gw_inbox_free (GwInbox *self);
 
 void gw_inbox_open (GwInbox *self);
+gboolean gw_inbox_is_from_predecessor (GwInbox *self);
 gboolean gw_inbox_is_open (GwInbox *self);
 gboolean gw_inbox_needs_descriptors (GwInbox *self);
 void gw_inbox_ask_to_hurry (GwInbox *self);

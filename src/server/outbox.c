@@ -68,13 +68,14 @@ static GwAnswer
 outbox_ask_outlook (GwOutbox *self, GwUnitSettings *settings)
 {
   GracewellReason reason = gracewell_lifecycle_get_cause (self->lifecycle)->reason;
-
-  if (settings == NULL)
-    return reason == GRACEWELL_REASON_IDLE ? GW_ANSWER_NO : GW_ANSWER_YES;
+  gboolean is_failing = reason == GRACEWELL_REASON_ERROR ||
+                        reason == GRACEWELL_REASON_START_FAILED ||
+                        reason == GRACEWELL_REASON_START_TIMEOUT;
+  /* A restart is what clients must not notice. But an idle service means to stay stopped. */
+  GwAnswer guess = reason == GRACEWELL_REASON_IDLE ? GW_ANSWER_NO : GW_ANSWER_YES;
 
   if (self->outlook == NULL)
-    self->outlook = gw_store_outlook_ask (settings, reason == GRACEWELL_REASON_ERROR ||
-                                                        !gw_lifecycle_was_ready (self->lifecycle));
+    self->outlook = gw_store_outlook_ask (settings, is_failing, guess);
   return gw_store_outlook_get_answer (self->outlook);
 }
 

@@ -5,10 +5,10 @@ import resource
 import socket
 import threading
 import time
+from pathlib import Path
 
 import manager
 import served
-from clients import SESSION_PUPPET
 from manager import until
 
 
@@ -171,20 +171,20 @@ class Chains(Case):
         self.assertEqual(self.fates(2), (0, {"closed": 2}))
 
 
-class Changes(Case):
-    def command(self, *addresses):
-        return " ".join([f"{SESSION_PUPPET} --upgrades", *(f"--listen={at}" for at in addresses)])
-
+class Failures(Case):
     def test_a_successor_that_fails_leaves_everything_as_it_was(self):
-        self.address, extra = f"{self.folder}/socket", f"{self.folder}/extra"
-        self.serve_changing(self.command(self.address), ExecReload=served.UPGRADE)
+        self.address = f"{self.folder}/socket"
+        new, blocked = Path(self.folder, "new"), Path(self.folder, "blocked")
+        self.serve_sessions("--listen", new, "--listen", blocked)
         clients = self.open_sessions(1)
-        self.change(self.command(self.address, extra, "nonsense"))
+        new.unlink()
+        blocked.unlink()
+        blocked.touch()
         self.assertRaises(AssertionError, self.unit.do, "reload")
         self.assert_sessions_go_on(clients)
         self.open_sessions(1)
-        self.assertFalse(os.path.exists(extra))
-        self.assert_stored(2)
+        until(lambda: not new.exists(), "the successor to remove its own file")
+        self.assert_stored(4)
 
 
 if __name__ == "__main__":
