@@ -1,4 +1,4 @@
-"""The GApplication and D-Bus calls, from Python and GJS."""
+"""The calls for a GApplication, D-Bus and children, from Python and GJS."""
 
 import signal
 import unittest
@@ -9,7 +9,7 @@ from bus import Bus
 from process import Process
 
 PYTHON = """
-import sys, gi
+import signal, sys, gi
 gi.require_version("Gracewell", "1")
 from gi.repository import Gio, GLib, Gracewell
 
@@ -26,7 +26,12 @@ app = Gio.Application(application_id="org.example.App", flags=Gio.ApplicationFla
 app.connect("open", lambda app, files, n, hint: app.hold() or say(files[0].get_basename()))
 app.connect("shutdown", lambda app: say("shutdown"))
 lifecycle.on_stop("cleanup", clean_up)
-lifecycle.own_bus_name(Gio.bus_get_sync(Gio.BusType.SESSION), "org.example.Other", 0)
+bus = Gio.bus_get_sync(Gio.BusType.SESSION)
+lifecycle.own_bus_name(bus, "org.example.Other", 0)
+lifecycle.own_bus_name_first(bus, "org.example.First", 0)
+app.connect("startup", lambda app: [
+    lifecycle.spawn_helper(None, ["false"]),
+    lifecycle.spawn_full(None, ["sleep", "600"], Gracewell.ChildFlags.STOP_LATE, signal.SIGUSR1)])
 sys.exit(lifecycle.run_application(app, sys.argv))
 """
 
@@ -47,6 +52,11 @@ lifecycle.on_stop('cleanup', work => {
     return true;
 });
 lifecycle.own_bus_name(Gio.DBus.session, 'org.example.Other', 0);
+lifecycle.own_bus_name_first(Gio.DBus.session, 'org.example.First', 0);
+app.connect('startup', () => {
+    lifecycle.spawn_helper(null, ['false']);
+    lifecycle.spawn_full(null, ['sleep', '600'], Gracewell.ChildFlags.STOP_LATE, 10);
+});
 System.exit(lifecycle.run_application(app, [System.programInvocationName, ...ARGV]));
 """
 
@@ -58,13 +68,14 @@ class Application(unittest.TestCase):
         command, env = languages.command(bus.folder / name), {**languages.ENV, **bus.env}
 
         primary = Process(self, *command, "first", env=env).ready()
-        self.assertEqual(bus.ask_bus("GetConnectionUnixProcessID", "org.example.Other"),
-                         primary.pid)
+        for owned in ("org.example.Other", "org.example.First"):
+            self.assertEqual(bus.ask_bus("GetConnectionUnixProcessID", owned), primary.pid)
         remote = Process(self, *command, "second", env=env)
         self.assertEqual((remote.wait(), remote.out.all(), remote.states()), (0, [], []))
         primary.signal(signal.SIGINT)
         self.assertEqual((primary.wait(), primary.out.all()),
                          (0, ["first", "second", "cleanup", "shutdown"]), primary.err.all())
+        self.assertIn("'stop sleep' ended", "".join(primary.err.all()))
 
     def test_python(self):
         self.play("app.py", PYTHON)

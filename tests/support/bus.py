@@ -53,7 +53,8 @@ class Client:
         return answer
 
     def begin_echo(self, text, delay_ms=0, name=ECHO):
-        return self.begin_call(name, ECHO_PATH, ECHO, "Echo", GLib.Variant("(su)", (text, delay_ms)))
+        return self.begin_call(name, ECHO_PATH, ECHO, "Echo",
+                               GLib.Variant("(su)", (text, delay_ms)))
 
     def echo_one_way(self, text, delay_ms=0):
         call = Gio.DBusMessage.new_method_call(ECHO, ECHO_PATH, ECHO, "Echo")
@@ -102,7 +103,8 @@ def each_system_bus():
     for path, text in {
         "system.d/example.conf": POLICY,
         f"activation/{ECHO}.service":
-            f"[D-BUS Service]\nName={ECHO}\nExec=/bin/false\nUser=root\nSystemdService=echo.service",
+            f"[D-BUS Service]\nName={ECHO}\nExec=/bin/false\nUser=root\n"
+            "SystemdService=echo.service",
     }.items():
         Path("/etc/dbus-1", path).parent.mkdir(exist_ok=True)
         Path("/etc/dbus-1", path).write_text(text)

@@ -20,6 +20,7 @@ PUPPET = BUILD / "tests/support/service-puppet"
 APP_PUPPET = BUILD / "tests/support/app-puppet"
 APP = "org.example.Puppet"
 BROKEN = Path("/run/broken")
+FAIL_IF_BROKEN = f"start 'fail-if {BROKEN}'"
 UPGRADES = {"ExecReload": f"{BUILD}/src/cli/gracewell upgrade $MAINPID", "KillMode": "mixed"}
 
 
@@ -31,7 +32,6 @@ def call_by_proxy(client):
     context = GLib.MainContext()
     context.push_thread_default()
     proxy = client.proxy()
-    context.pop_thread_default()
 
     def call():
         while context.iteration(False):
@@ -58,13 +58,18 @@ def list_shells(unit):
 @contextmanager
 def load(address, *callers):
     """Keeps calling, with no retries, and raises the first error at the end."""
-    def keep_calling(call):
+    def keep_calling(caller):
+        try:
+            call = caller(bus.Client(address))
+        finally:
+            connected.wait()
         while not done.wait(0.002):
             call()
 
-    done = threading.Event()
+    connected, done = threading.Barrier(len(callers) + 1), threading.Event()
     with ThreadPoolExecutor() as pool:
-        clients = [pool.submit(keep_calling, caller(bus.Client(address))) for caller in callers]
+        clients = [pool.submit(keep_calling, caller) for caller in callers]
+        connected.wait()
         try:
             yield
         finally:
@@ -122,14 +127,15 @@ class Upgrades(unittest.TestCase):
     def test_a_service(self):
         for address in bus.each_system_bus():
             for kind, own in (("notify", "own"), ("dbus", "own"), ("dbus", "own-first")):
-                unit = Unit(self, PUPPET, "upgrades", own, "start export", f"start 'fail-if {BROKEN}'",
+                unit = Unit(self, PUPPET, "upgrades", own, "start export", FAIL_IF_BROKEN,
                             Type=kind, BusName=ECHO, NotifyAccess="main", **UPGRADES,
                             Environment=f"DBUS_SESSION_BUS_ADDRESS={address}")
                 self.check_upgrades(unit, address, ECHO, call_by_name, call_by_proxy)
 
     def application(self, address, traits):
         return Unit(self, APP_PUPPET, **UPGRADES, Environment=[
-            f"DBUS_SESSION_BUS_ADDRESS={address}", f'"TRAITS=upgrades {traits}"', f"BROKEN={BROKEN}"])
+            f"DBUS_SESSION_BUS_ADDRESS={address}", f'"TRAITS=upgrades {traits}"',
+            f"BROKEN={BROKEN}"])
 
     def test_an_application(self):
         for address in bus.each_system_bus():
@@ -156,14 +162,26 @@ class Upgrades(unittest.TestCase):
         self.fail_to_upgrade(unit)
         self.assertIn("Another process owns the name", unit.records("upgrade-ended")[0]["ERROR"])
 
+    def test_a_slow_call_is_answered_by_the_predecessor_while_the_example_serves_on(self):
+        address = next(bus.each_system_bus())
+        unit = Unit(self, BUILD / "examples/bus-service", **UPGRADES,
+                    Environment=f"DBUS_SESSION_BUS_ADDRESS={address}").do("start")
+        client = bus.Client(address)
+        old = client.ask_bus("GetNameOwner", ECHO)
+        slow = client.begin_echo("slow", 1500)
+        unit.do("reload")
+        until(lambda: client.ask_bus("GetNameOwner", ECHO) != old, "the name to move")
+        self.assertEqual((client.echo("quick"), slow()), ("quick", "slow"))
+
     def test_each_instance_has_children_of_its_own(self):
         worker = shlex.quote("trap 'echo stopped $$; exit' TERM; echo up $$ $(env | grep UPGRADE)\n"
                              "while :; do sleep 0.02; done")
-        unit = Unit(self, PUPPET, "upgrades", f"worker {worker}", f"start 'fail-if {BROKEN}'",
-                    **UPGRADES).do("start")
+        unit = Unit(self, PUPPET, "upgrades", f"worker {worker}", FAIL_IF_BROKEN, **UPGRADES)
+        unit.do("start")
 
         def workers(word):
-            return [line.split(" ", 1)[1] for line in unit.messages() if line.startswith(f"{word} ")]
+            return [line.split(" ", 1)[1] for line in unit.messages()
+                    if line.startswith(f"{word} ")]
 
         until(lambda: workers("up"), "the first worker")
         self.upgrade(unit)

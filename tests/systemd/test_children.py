@@ -31,7 +31,8 @@ class Children(unittest.TestCase):
 
     def test_the_default_kill_mode_is_warned_of(self):
         unit = self.running()
-        self.assertIn("KillMode=", until(lambda: unit.records("warning"), "a warning")[0]["MESSAGE"])
+        warnings = until(lambda: unit.records("warning"), "a warning")
+        self.assertIn("KillMode=", warnings[0]["MESSAGE"])
 
     def test_a_helper_that_the_default_kill_mode_cuts_short_is_named(self):
         unit = Unit(self, PUPPET, "helper 'exec sleep 600'", "worker 'exec sleep 600'").do("start")
