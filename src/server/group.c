@@ -90,7 +90,7 @@ group_take_over (GwGroup *self)
   makes_room |= gw_inheritance_drop_unclaimed (has_predecessor);
   gw_inbox_open (self->inbox);
   gw_store_replace_queues ();
-  if (makes_room)
+  if (makes_room || has_predecessor)
     group_store_listeners_again (self);
 }
 

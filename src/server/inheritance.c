@@ -210,7 +210,10 @@ bind_and_store (const GwListenRequest *request,
 
   listener->store_name = make_store_name (request, n_earlier);
   gw_descriptors_add (listener->store_name, g_socket_get_fd (socket));
-  gw_store_put (listener->store_name, g_socket_get_fd (socket));
+
+  /* A successor's message would wait, and its copy of the socket would keep the file if it failed. */
+  if (gw_manager_get_role () == GW_ROLE_MAIN)
+    gw_store_put (listener->store_name, g_socket_get_fd (socket));
   return listener;
 }
 
@@ -366,7 +369,7 @@ gw_inheritance_drop_unclaimed (gboolean has_predecessor)
   return dropped;
 }
 
-/* Offers the store a new listener once more, in case it was full the first time. */
+/* At READY: offers the store a new listener, in case it was full or we were not yet heard. */
 void
 gw_inheritance_store_again (const GwListener *listener)
 {
