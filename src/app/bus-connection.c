@@ -14,7 +14,7 @@
 /* The data of the flush hook. Only touched on the lifecycle's context. */
 typedef struct
 {
-  GracewellLifecycle *lifecycle; /* outlives its hooks */
+  GracewellLifecycle *lifecycle; /* (nullable), a weak pointer */
   GDBusConnection *connection;   /* (owned) */
   GwBusCalls *calls;             /* (owned) */
   char *data_key;                /* (owned), under which @connection has @calls */
@@ -33,6 +33,7 @@ served_free (gpointer data)
   g_signal_handlers_disconnect_by_data (self->connection, self);
   g_object_set_data (G_OBJECT (self->connection), self->data_key, NULL);
 
+  g_clear_weak_pointer (&self->lifecycle);
   g_object_unref (self->connection);
   gw_bus_calls_unref (self->calls);
   g_free (self->data_key);
@@ -64,6 +65,9 @@ served_lose_peer (Served *self)
 static void
 on_closed (Served *self)
 {
+  if (self->lifecycle == NULL)
+    return;
+
   if (g_dbus_connection_get_unique_name (self->connection) != NULL)
     served_lose_bus (self);
   else
@@ -96,22 +100,25 @@ flush_connection (GracewellWork *work, gpointer data, GError **error)
   return TRUE;
 }
 
+/* Both hooks wait for the other side, which the drain timeout is there to limit. */
 static void
 served_make_hooks (Served *self)
 {
+  GTimeSpan timeout = gracewell_lifecycle_get_timeout (self->lifecycle, GRACEWELL_TIMEOUT_DRAIN);
+
   self->finish_hook =
       gracewell_hook_new (GRACEWELL_STAGE_STOP, "finish D-Bus calls", finish_calls,
                           gw_bus_calls_ref (self->calls), (GDestroyNotify) gw_bus_calls_unref);
   gracewell_hook_set_flags (self->finish_hook, GRACEWELL_HOOK_FLAGS_CONCURRENT);
   gracewell_hook_set_priority (self->finish_hook, GW_PRIORITY_FINISH_CALLS);
-  gracewell_hook_set_timeout (self->finish_hook, gracewell_lifecycle_get_timeout (
-                                                     self->lifecycle, GRACEWELL_TIMEOUT_DRAIN));
+  gracewell_hook_set_timeout (self->finish_hook, timeout);
 
   self->flush_hook =
       gracewell_hook_new (GRACEWELL_STAGE_STOP, "flush D-Bus", flush_connection, self, served_free);
   gw_hook_set_essential (self->flush_hook);
   gracewell_hook_set_flags (self->flush_hook, GRACEWELL_HOOK_FLAGS_CONCURRENT);
   gracewell_hook_set_priority (self->flush_hook, GW_PRIORITY_FLUSH_BUS);
+  gracewell_hook_set_timeout (self->flush_hook, timeout);
 }
 
 /* Returns a reference to the calls of @connection, which may have been added before. */
@@ -129,6 +136,7 @@ gw_bus_connection_add (GracewellLifecycle *lifecycle, GDBusConnection *connectio
   calls = gw_bus_calls_new (lifecycle, connection);
   *self = (Served){ lifecycle, g_object_ref (connection), gw_bus_calls_ref (calls),
                     g_steal_pointer (&data_key) };
+  g_object_add_weak_pointer (G_OBJECT (lifecycle), (gpointer *) &self->lifecycle);
   g_object_set_data (G_OBJECT (connection), self->data_key, calls);
   served_make_hooks (self);
 

@@ -18,21 +18,25 @@
 /* The descendants are not our children, so their end has to be polled for. */
 #define DESCENDANTS_INTERVAL_MS 20
 
+/* Under the default KillMode= the manager signals the program and its children together, and a
+ * child's death may be seen first. This is how long our own signal has to come and explain it. */
+#define OWN_SIGNAL_PATIENCE_MS 200
+
 /* A GRcBox, with a reference for the hook and one for the wait. Only touched on the lifecycle's
  * context. */
 typedef struct
 {
-  GracewellLifecycle *lifecycle; /* (nullable), until the hook has run or never will */
+  GracewellLifecycle *lifecycle; /* (nullable), a weak pointer, until the hook is over */
   char *name;                    /* (owned) */
   GMainContext *context;         /* (owned), where the hook runs */
   GracewellChildFlags flags;
   int stop_signal;       /* or 0 */
   GSubprocess *process;  /* (owned) (nullable), once it has been spawned */
-  GwProcessGroup *group; /* (owned) (nullable), as long as @lifecycle */
-  GracewellHook *hook;   /* (nullable), as long as @lifecycle */
+  GwProcessGroup *group; /* (owned) (nullable), until the hook is over */
+  GracewellHook *hook;   /* (nullable), until the hook is over */
   GracewellWork *work;   /* (owned) (nullable), while the hook runs */
   GSource *cancellation; /* (owned) (nullable), for an early signal, and later for the kill */
-  GSource *poll;         /* (owned) (nullable), while only descendants are left */
+  GSource *timer;        /* (owned) (nullable), once the child has exited */
   guint poll_interval_ms;
   gboolean was_signalled;
   gboolean has_exited;
@@ -44,6 +48,8 @@ child_clear (gpointer data)
 {
   Child *self = data;
 
+  g_clear_weak_pointer (&self->lifecycle);
+  g_clear_pointer (&self->group, gw_process_group_free);
   g_free (self->name);
   g_main_context_unref (self->context);
   g_clear_object (&self->process);
@@ -71,9 +77,9 @@ child_detach (gpointer data)
   Child *self = data;
 
   clear_source (&self->cancellation);
-  clear_source (&self->poll);
+  clear_source (&self->timer);
   g_clear_pointer (&self->group, gw_process_group_free);
-  self->lifecycle = NULL;
+  g_clear_weak_pointer (&self->lifecycle);
   self->hook = NULL;
   child_unref (self);
 }
@@ -103,7 +109,7 @@ child_await_descendants (Child *self)
         self->poll_interval_ms = DESCENDANTS_INTERVAL_MS;
       else
         self->poll_interval_ms = MIN (self->poll_interval_ms, G_MAXINT / 2) * 2;
-      child_attach_source (self, &self->poll, g_timeout_source_new (self->poll_interval_ms),
+      child_attach_source (self, &self->timer, g_timeout_source_new (self->poll_interval_ms),
                            on_poll);
     }
   else if (self->work != NULL)
@@ -164,20 +170,23 @@ on_out_of_time (GCancellable *cancellable, gpointer data)
   return G_SOURCE_REMOVE;
 }
 
-/* A shell or a JVM reports a signal as the status 128 plus its number. Under the default KillMode=,
- * the child gets the same signal as the program. */
+/* Returns the signal that ended the child, or 0. A shell or a JVM reports one as the status 128 plus
+ * its number. */
+static int
+child_get_fatal_signal (const Child *self)
+{
+  if (g_subprocess_get_if_signaled (self->process))
+    return g_subprocess_get_term_sig (self->process);
+  return MAX (0, g_subprocess_get_exit_status (self->process) - 128);
+}
+
 static gboolean
 child_died_of_stop (const Child *self)
 {
   const GracewellCause *cause = gracewell_lifecycle_get_cause (self->lifecycle);
-  int number;
+  int number = child_get_fatal_signal (self);
 
-  if (g_subprocess_get_if_signaled (self->process))
-    number = g_subprocess_get_term_sig (self->process);
-  else
-    number = g_subprocess_get_exit_status (self->process) - 128;
-
-  return cause != NULL && number > 0 &&
+  return cause != NULL && number != 0 &&
          (number == SIGTERM || number == self->stop_signal || number == cause->signal_number);
 }
 
@@ -195,11 +204,14 @@ child_warn_if_cut_short (const Child *self)
                        self->name);
 }
 
-/* Stops the program, as the end of a job does. Once draining has begun, no job can. */
+/* While the program runs, the child's end stops it as the end of a job does. */
 static void
 child_report_end (Child *self, GError **error)
 {
-  g_autoptr (GracewellWork) job = gw_lifecycle_begin_job (self->lifecycle, self->name, NULL);
+  g_autoptr (GracewellWork) job = NULL;
+
+  if (gracewell_lifecycle_get_cause (self->lifecycle) == NULL)
+    job = gw_lifecycle_begin_job (self->lifecycle, self->name, NULL);
 
   if (job != NULL)
     gracewell_work_finish (job, *error);
@@ -213,36 +225,51 @@ child_report_end (Child *self, GError **error)
 }
 
 static void
-child_handle_exit (Child *self, GAsyncResult *result)
+child_judge_exit (Child *self)
 {
   g_autoptr (GError) error = NULL;
 
-  self->has_exited = TRUE;
   if (self->stop_signal == 0)
     gracewell_lifecycle_uninhibit_idle (self->lifecycle);
 
-  if (!g_subprocess_wait_check_finish (self->process, result, &error) && child_died_of_stop (self))
-    {
-      g_clear_error (&error);
-      child_warn_if_cut_short (self);
-    }
+  if (child_died_of_stop (self))
+    child_warn_if_cut_short (self);
+  else
+    g_spawn_check_wait_status (g_subprocess_get_status (self->process), &error);
   if (!(self->flags & GRACEWELL_CHILD_FLAGS_OPTIONAL))
     child_report_end (self, &error);
+}
+
+/* A hook that was abandoned can outlast the lifecycle. */
+static gboolean
+child_handle_exit (gpointer data)
+{
+  Child *self = data;
+
+  clear_source (&self->timer);
+  self->has_exited = TRUE;
+  if (self->lifecycle != NULL)
+    child_judge_exit (self);
 
   if (self->work != NULL)
     child_stop_descendants (self);
   else
     child_await_descendants (self);
+  return G_SOURCE_REMOVE;
 }
 
 static void
 on_exited (GObject *process, GAsyncResult *result, gpointer data)
 {
   Child *self = data;
+  gboolean is_news = self->hook != NULL && !self->has_exited;
 
-  if (self->lifecycle != NULL && !self->has_exited &&
-      gracewell_lifecycle_get_phase (self->lifecycle) != GRACEWELL_PHASE_STOPPED)
-    child_handle_exit (self, result);
+  if (is_news && self->work == NULL && child_get_fatal_signal (self) != 0 &&
+      gracewell_lifecycle_get_cause (self->lifecycle) == NULL)
+    child_attach_source (self, &self->timer, g_timeout_source_new (OWN_SIGNAL_PATIENCE_MS),
+                         child_handle_exit);
+  else if (is_news)
+    child_handle_exit (self);
   child_unref (self);
 }
 
@@ -251,7 +278,7 @@ child_await_exit (Child *self)
 {
   G_GNUC_UNUSED g_autoptr (GMainContextPusher) pusher = g_main_context_pusher_new (self->context);
 
-  g_subprocess_wait_check_async (self->process, NULL, on_exited, g_rc_box_acquire (self));
+  g_subprocess_wait_async (self->process, NULL, on_exited, g_rc_box_acquire (self));
 }
 
 /* A lifecycle that is dropped without being run has its hooks run on a private context. */
@@ -359,7 +386,7 @@ gw_child_spawn (GracewellLifecycle *lifecycle,
   Child *self = g_rc_box_new0 (Child);
   GSubprocess *process = NULL;
 
-  self->lifecycle = lifecycle;
+  g_set_weak_pointer (&self->lifecycle, lifecycle);
   self->name = g_path_get_basename (argv[0]);
   self->context = g_main_context_ref (gracewell_lifecycle_get_context (lifecycle));
   self->flags = flags;

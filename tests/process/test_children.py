@@ -53,6 +53,16 @@ class End(Case):
         self.assertEqual(puppet.states(), ["READY", "STOPPING"])
         self.assert_ends(self.puppet("worker 'exit 3'"), 1, r"\(error\): sh: .* code 3")
 
+    def test_a_worker_that_is_killed_is_the_reason(self):
+        puppet, worker = self.running(f"worker {waits()}")
+        os.kill(worker, signal.SIGTERM)
+        self.assert_ends(puppet, 1, r"\(error\): sh: .* signal 15")
+
+    def test_a_worker_that_is_signalled_just_before_the_program_is_not(self):
+        puppet, worker = self.running(f"child follow 15 {waits()}")
+        os.kill(worker, signal.SIGTERM)
+        self.assert_ends(puppet, 0, "cleanly.*SIGTERM")
+
     def test_a_worker_that_dies_while_draining_fails_the_exit(self):
         puppet, worker = self.running("hold", f"worker {waits()}")
         puppet.signal(signal.SIGTERM)

@@ -160,6 +160,12 @@ change_umask (gpointer data)
 }
 
 static void
+signal_self (GObject *child, GAsyncResult *result, gpointer data)
+{
+  raise (SIGTERM);
+}
+
+static void
 report_spawn (GSubprocess *child, GError **error)
 {
   if (child == NULL)
@@ -180,7 +186,13 @@ spawn_child (const char *how, int stop_signal, const char *const *argv, GError *
     g_subprocess_launcher_set_child_setup (launcher, change_umask, NULL, NULL);
   if (strstr (how, "no-shell"))
     argv += 2;
-  return gracewell_lifecycle_spawn_full (lifecycle, launcher, argv, flags, stop_signal, error);
+
+  GSubprocess *child =
+      gracewell_lifecycle_spawn_full (lifecycle, launcher, argv, flags, stop_signal, error);
+
+  if (strstr (how, "follow"))
+    g_subprocess_wait_async (child, NULL, signal_self, NULL);
+  return child;
 }
 
 static gboolean
