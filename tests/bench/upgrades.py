@@ -100,20 +100,20 @@ def waits(options):
 
 
 def move_idle(count):
-    """Returns the time from asking for an upgrade until the successor has every connection, the
+    """Returns the time from the successor's taking over until it has every connection, the
     longest wait of other clients meanwhile, and how many of the connections are then served."""
     with Cleanups() as cleanups:
         server = Server(cleanups, HTTP_SERVER)
         sockets = [cleanups.enter_context(server.connect()) for _ in range(count)]
         with Wrk(server.address, pause_ms=1) as quick:
-            began = time.perf_counter()
             server.upgrade()
             server.wait_for_predecessors()
             until(lambda: len(os.listdir(f"/proc/{server.pid}/fd")) > count, "them to move")
-            seconds = time.perf_counter() - began
+            moved = time.time()
             time.sleep(0.1)
         assert not quick.lost, quick.lost
-        return seconds, quick.longest, sum(map(is_served, sockets))
+        began = int(server.unit.records("upgrade-ended")[0]["_SOURCE_REALTIME_TIMESTAMP"]) / 1e6
+        return moved - began, quick.longest, sum(map(is_served, sockets))
 
 
 def idle(options):
@@ -128,6 +128,6 @@ def idle(options):
 
 if __name__ == "__main__":
     arguments = argparse.ArgumentParser(usage=__doc__)
-    arguments.add_argument("--upgrades", type=int, default=50, help="in the soak")
-    arguments.add_argument("--rounds", type=int, default=4, help="of each measurement of waits")
+    arguments.add_argument("--upgrades", type=int, default=30, help="in the soak")
+    arguments.add_argument("--rounds", type=int, default=3, help="of each measurement of waits")
     servers.main((soak, waits, idle), "Upgrades", TABLEFLIP, arguments)

@@ -136,7 +136,7 @@ class Units(unittest.TestCase):
         options.write_text("OPTIONS=\n")
         self.addCleanup(self.stop_server, "system", "http-server")
         systemctl = self.start_server(
-            "system", "http-server", "RestartSec=1ms", f"EnvironmentFile={options}", "ExecStart=",
+            "system", "http-server", "RestartSec=0", f"EnvironmentFile={options}", "ExecStart=",
             f"ExecStart={PROGRAMS}/examples/http-server $OPTIONS")
         idle = Client(self, 8080)
         idle.get("/work")
