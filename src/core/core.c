@@ -116,7 +116,7 @@ schedule_pulse (GwCore *self)
     self->pulse_at = GRACEWELL_FOREVER;
   else if (phases->phase != GRACEWELL_PHASE_STOPPED)
     self->pulse_at = self->machine.agenda.now + PULSE;
-  else if (self->is_embedded || self->is_released)
+  else if (self->is_embedded)
     self->pulse_at = self->machine.agenda.now;
   else
     self->pulse_at = phases->began_at + LINGER;
@@ -149,7 +149,7 @@ set_alarm (GwCore *self)
   else if (self->cancels_at == GRACEWELL_FOREVER)
     self->cancels_at = agenda->now + CANCEL_LAG;
 
-  gint64 time = self->pulse_at;
+  gint64 time = self->wants_keeper ? agenda->now : self->pulse_at;
 
   if (self->alarm_phase != GRACEWELL_PHASE_STOPPED)
     time = MIN (MIN (time, self->cancels_at), MIN (agenda->due, self->notifier.due));
@@ -298,6 +298,7 @@ gw_core_answer_alarm (GwCore *self)
   gint64 now = self->machine.agenda.now;
 
   gw_clock_acknowledge_alarm (&self->clock);
+  self->wants_keeper = FALSE;
   if (self->machine.phases.phase == GRACEWELL_PHASE_STOPPED)
     {
       if (self->pulse_at <= now)
@@ -325,8 +326,7 @@ gw_core_answer_alarm (GwCore *self)
 void
 gw_core_wake_keeper (GwCore *self)
 {
-  set_alarm (self);
-  self->pulse_at = self->machine.agenda.now;
+  self->wants_keeper = TRUE;
 }
 
 /* Writes a warning, unless the exit record has already gone out. @rule may be NULL. */

@@ -43,6 +43,7 @@ typedef struct
   gint64 pulse_at;   /* the next look at a start, reload or stop that is going on */
   gint64 cancels_at; /* when pending cancellations stop being left to the context */
   int alarm_phase;   /* the phase in which the alarm was set */
+  gboolean wants_keeper;
   gboolean has_warned_of_manager;
   gboolean is_released; /* it has stopped, and has no more say over the process */
 } GwCore;

@@ -243,7 +243,7 @@ check_loop (GwDeadlines *self)
 static gboolean
 check_abandoned (GwDeadlines *self)
 {
-  if (self->steps->step != GW_STEP_TEARDOWN)
+  if (!self->phases->awaits_abandoned)
     return FALSE;
 
   const GwWork *work = gw_works_find_awaited (self->works);

@@ -260,6 +260,14 @@ gw_phases_mark_draining (GwPhases *self)
 }
 
 void
+gw_phases_set_awaits_abandoned (GwPhases *self, gboolean awaits_abandoned)
+{
+  if (awaits_abandoned != self->awaits_abandoned)
+    gw_agenda_schedule_now (self->agenda);
+  self->awaits_abandoned = awaits_abandoned;
+}
+
+void
 gw_phases_abort (GwPhases *self)
 {
   if (self->is_aborted)

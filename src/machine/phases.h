@@ -25,7 +25,8 @@ typedef struct
   gboolean is_started; /* the program has finished setting up */
   gboolean was_ready;
   gboolean is_draining;
-  gboolean is_aborted; /* no more hooks run */
+  gboolean awaits_abandoned; /* every hook has run, and only abandoned work is waited for */
+  gboolean is_aborted;       /* no more hooks run */
   gint64 aborted_at;
   gboolean wants_exit; /* the program must not be returned into after the last hook */
   gboolean must_exit;  /* the process has to end now, with the result's status */
@@ -70,6 +71,7 @@ void gw_phases_stop (GwPhases *self, const GracewellCause *cause);
 void gw_phases_stop_if_requested (GwPhases *self);
 void gw_phases_blame (GwPhases *self, GwOutcome outcome, const char *name, const GError *error);
 void gw_phases_mark_draining (GwPhases *self);
+void gw_phases_set_awaits_abandoned (GwPhases *self, gboolean awaits_abandoned);
 void gw_phases_abort (GwPhases *self);
 void gw_phases_want_exit (GwPhases *self);
 void gw_phases_give_up (GwPhases *self, GwOutcome outcome, const char *name, const GError *error);

@@ -281,8 +281,9 @@ step_teardown (GwSteps *self, GwAction *action)
 {
   GwPhases *phases = self->phases;
 
-  if (!phases->is_aborted &&
-      (phases->agenda->n_cancellers > 0 || gw_works_find_awaited (self->works) != NULL))
+  gw_phases_set_awaits_abandoned (phases, !phases->is_aborted &&
+                                              gw_works_find_awaited (self->works) != NULL);
+  if (phases->awaits_abandoned || (phases->agenda->n_cancellers > 0 && !phases->is_aborted))
     return FALSE;
 
   if (phases->teardown_token.fired && phases->is_draining && phases->roster->running.length == 0)

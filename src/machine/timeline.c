@@ -174,6 +174,8 @@ gw_timeline_get_horizon (const GwTimeline *self)
   gint64 phase_end = gw_timeline_get_phase_end (self);
   gint64 horizon = 0;
 
+  if (self->phases->awaits_abandoned)
+    return 0;
   if (roster->n_timed == 0)
     horizon = is_stopping (self) ? gw_timeline_get_loop_deadline (self) : phase_end;
 

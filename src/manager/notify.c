@@ -95,6 +95,8 @@ gw_manager_open (void)
   if (!gw_manager_is_present () && path != NULL && *path != '\0')
     {
       outlet.fd = gw_datagram_connect (path);
+      if (outlet.fd < 0 && (*path == '/' || *path == '@'))
+        g_atomic_int_set (&send_error, errno);
       g_atomic_int_set (&is_present, TRUE);
     }
 

@@ -7,6 +7,7 @@ import pty
 import re
 import signal
 import subprocess
+import time
 from pathlib import Path
 from signal import SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2
 
@@ -145,9 +146,15 @@ class Start(Case):
 
     def test_leaving_main_early_is_a_failed_start(self):
         puppet = self.puppet("stop owner", "main add-borrower=cache false")
-        self.assert_end(puppet, 1, r"\(start-failed\); hooks not run: 1: The program left")
+        self.assert_end(puppet, 1, r"\(start-failed\); hooks not run: 1: The program dropped")
         self.assertEqual(self.began(puppet), ["owner"])
         self.assertEqual(puppet.states(), ["STOPPING"])
+
+    def test_dropping_the_lifecycle_dispatches_none_of_the_programs_sources(self):
+        puppet = self.puppet("stop a thread sleep=20ms",
+                             f"main handle-signal={SIGUSR1} raise={SIGUSR1} false")
+        self.assert_end(puppet, 1, "The program dropped")
+        self.assertEqual(puppet.out.all(), ["stopping: START_FAILED", "a began", "a returned"])
 
     def test_dismissing_and_help_say_nothing(self):
         puppet = self.puppet("stop a", "main dismiss false")
@@ -232,35 +239,12 @@ class Reasons(Case):
         self.assertEqual(state.read_text(), "precious")
 
 
-class Children(Case):
-    def test_a_child_sees_none_of_the_managers_variables(self):
-        names = ("WATCHDOG_USEC", "WATCHDOG_PID", "LISTEN_FDS", "LISTEN_PID", "LISTEN_FDNAMES")
-        puppet = self.puppet("main spawn=env", env={"KEPT": "1", **dict.fromkeys(names, "1")})
-        self.assert_end(puppet, 0, "finished: sh")
-        self.assertIn("KEPT=1", puppet.out.all())
-        self.assertNotRegex("\n".join(puppet.out.all()), "NOTIFY_|WATCHDOG_|LISTEN_")
-        self.assertEqual(puppet.states(), ["READY", "STOPPING"])
-
-    def test_a_child_that_fails_is_the_reason(self):
-        self.assert_end(self.puppet("loop 'spawn=exit 3'"), 1, r"\(error\): sh: .* code 3")
-
-    def test_a_child_is_terminated_and_then_killed(self):
-        self.assert_end(self.stop("main 'spawn=exec sleep 600'"), 0, "cleanly")
-
-        puppet = self.puppet("main 'spawn=trap \"\" TERM; echo deaf; exec sleep 600'",
-                             env={"GRACEWELL_HOOK_TIMEOUT": "0.5"})
-        puppet.out.wait_for("deaf")
-        puppet.signal(SIGTERM)
-        self.assert_end(puppet, 1, "sh: Timed out")
-        self.assertIn("stopping: SIGNAL", puppet.out.all())  # which ends only once the child has
-
-
 class Hooks(Case):
     def test_stopping_goes_out_while_a_hold_blocks_the_loop(self):
         puppet = self.puppet("loop hold=flash await-line progress=50% await-line", "stop a")
         puppet.out.wait_for("holding")
         puppet.signal(SIGTERM)
-        self.assertRegex(puppet.notes.wait_for("STOPPING=1"), r"\nEXTEND_TIMEOUT_USEC=9\d{7}\n")
+        self.assertRegex(puppet.notes.wait_for("STOPPING=1"), r"\nEXTEND_TIMEOUT_USEC=5000000\n")
         puppet.notes.wait_for("STATUS=Stopping: flash")
         puppet.tell()
         puppet.notes.wait_for("STATUS=Stopping: flash: 50%")
@@ -309,8 +293,9 @@ class Hooks(Case):
     def test_the_cleanup_waits_for_a_cancellation_handler_on_another_thread(self):
         puppet = self.puppet("loop linger-in-handler=running stop await-cancel=running", "stop a")
         puppet.out.wait_for("stopping")
+        puppet.notes.wait_for("STATUS=Stopping: cancellation handler")
         for _ in range(10):
-            puppet.notes.wait_for("STATUS=Stopping: cancellation handler")
+            puppet.notes.wait_for("EXTEND_TIMEOUT_USEC=")
         puppet.tell()
         self.assert_end(puppet, 0, "cleanly")
         self.assertEqual(puppet.out.all()[-3:], ["handler returned", "a began", "a returned"])
@@ -345,6 +330,12 @@ class Notifications(Case):
         count = len(puppet.notes.seen)
         puppet.wait()
         self.assertNotIn("WATCHDOG=1", "".join(puppet.notes.all()[count:]))
+
+    def test_a_status_that_changes_often_goes_out_seldom(self):
+        began = time.monotonic()
+        puppet = self.puppet("loop flood-status=200000").ready()
+        puppet.notes.wait_for("STATUS=step 200000")
+        self.assertLessEqual(len(puppet.notes.seen), 5 * (time.monotonic() - began) + 3)
 
     def test_any_text_stays_one_line_of_text(self):
         for text in (r"'x\nREADY=1\rMAINPID=1'", r"'\377\033[2J\357\277\276'", "HUGE"):

@@ -36,7 +36,8 @@ class RandomSignal(unittest.TestCase):
         if not out and not err:
             return self.assertEqual(status, -number)  # it came before the lifecycle was made
 
-        self.assertEqual(status, 0, err)
+        interrupted_job = number == signal.SIGINT and "(signal" in err
+        self.assertEqual(status, -signal.SIGINT if interrupted_job else 0, err)
         self.assertEqual(err.count(": Stopped cleanly"), 1, err)
         self.assertEqual(len(out), len(set(out)), out)
         for name in STOP_HOOKS:

@@ -1,26 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 
-/* What the puppet can do. An action is NAME or NAME=VALUE. A value may have C escapes, and HUGE
+/* What the puppet can do with its lifecycle. An action is NAME or NAME=VALUE. A value may have C escapes, and HUGE
  * stands for a megabyte. A script ends at the first action that fails. */
 
 #include "puppet.h"
 
-#include <fcntl.h>
-#include <glib-unix.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <systemd/sd-daemon.h>
-
-typedef struct
-{
-  const char *value;
-  GracewellWork *work; /* the script's hold, or else its hook's run */
-  GracewellWork *hold;
-  GError *error;
-  gboolean failed;
-} Script;
+#include <unistd.h>
 
 char *
 expand (const char *text)
@@ -28,7 +14,7 @@ expand (const char *text)
   return g_str_equal (text, "HUGE") ? g_strnfill (1 << 20, 'x') : g_strcompress (text);
 }
 
-static int
+int
 number (const Script *script)
 {
   return (int) g_ascii_strtoll (script->value, NULL, 10);
@@ -82,7 +68,7 @@ take_time (Script *script)
   g_usleep (parse_span (script->value));
 }
 
-static void
+void
 hang (Script *script)
 {
   for (;;)
@@ -113,6 +99,13 @@ static void
 await_buffered_line (Script *script)
 {
   getchar ();
+}
+
+static void
+nest_loop_for_ever (Script *script)
+{
+  for (;;)
+    g_main_context_iteration (NULL, TRUE);
 }
 
 static void
@@ -282,119 +275,54 @@ spawn (Script *script)
   g_object_unref (gracewell_lifecycle_spawn (lifecycle, NULL, argv, NULL));
 }
 
-/* The process */
-
 static void
-say (Script *script)
+set_exit_signal (Script *script)
 {
-  g_print ("%s\n", script->value);
+  gracewell_lifecycle_set_exit_signal (lifecycle, number (script));
 }
 
 static void
-say_buffered (Script *script)
+flood_status (Script *script)
 {
-  puts (script->value);
-}
-
-static void
-notify (Script *script)
-{
-  sd_notify (FALSE, script->value);
-}
-
-static void
-leave (Script *script)
-{
-  exit (number (script));
-}
-
-static void
-crash (Script *script)
-{
-  signal (SIGSEGV, SIG_DFL);
-  raise (SIGSEGV);
-}
-
-static void
-raise_signal (Script *script)
-{
-  kill (getpid (), number (script));
-}
-
-static gboolean
-on_own_signal (gpointer data)
-{
-  g_print ("own handler\n");
-  return G_SOURCE_CONTINUE;
-}
-
-static void
-handle_signal (Script *script)
-{
-  g_unix_signal_add (number (script), on_own_signal, NULL);
-}
-
-/* The child gets the signal in the value, or else calls exit(). */
-static void
-fork_child (Script *script)
-{
-  int status;
-
-  if (fork () == 0)
+  for (int i = 1; i <= number (script); i++)
     {
-      if (number (script) != 0)
-        raise (number (script));
-      exit (3);
+      g_autofree char *text = g_strdup_printf ("step %d", i);
+
+      gracewell_lifecycle_set_status (lifecycle, text);
     }
-
-  g_assert_cmpint (wait (&status), >, 0);
-  g_print ("child ended with %d\n",
-           WIFSIGNALED (status) ? -WTERMSIG (status) : WEXITSTATUS (status));
 }
 
+static gpointer
+keep_hold (gpointer hold)
+{
+  hang (NULL);
+  return hold;
+}
+
+/* Takes a hold, which another thread then keeps for ever. */
 static void
-use_up_descriptors (Script *script)
+pass_hold (Script *script)
 {
-  struct rlimit limit;
+  pthread_t thread;
 
-  getrlimit (RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = 64;
-  setrlimit (RLIMIT_NOFILE, &limit);
-  while (open ("/dev/null", O_RDONLY) >= 0)
-    continue;
+  pthread_create (&thread, NULL, keep_hold, gracewell_lifecycle_hold (lifecycle, "passed", NULL));
+  pthread_detach (thread);
 }
 
+/* The value is the name of a property. */
 static void
-free_descriptors (Script *script)
+say_timeout (Script *script)
 {
-  for (int fd = 48; fd < 64; fd++)
-    close (fd);
+  GTimeSpan timeout;
+
+  g_object_get (lifecycle, script->value, &timeout, NULL);
+
+  g_autofree char *text = gracewell_time_span_to_string (timeout);
+
+  g_print ("%s is %s\n", script->value, text);
 }
 
-/* No address space can hold such a stack. */
-static void
-use_up_threads (Script *script)
-{
-  pthread_attr_t attributes;
-
-  pthread_attr_init (&attributes);
-  pthread_attr_setstacksize (&attributes, G_MAXSSIZE / 2 + 1);
-  g_assert_cmpint (pthread_setattr_default_np (&attributes), ==, 0);
-  pthread_attr_destroy (&attributes);
-}
-
-static void
-flood_log (Script *script)
-{
-  for (int i = number (script); i > 0; i--)
-    g_printerr ("noise %d\n", i);
-}
-
-static const struct
-{
-  const char *name;
-  void (*func) (Script *script);
-} table[] = {
+static const Action lifecycle_actions[] = {
   { "await-line", await_line },
   { "await-cancel", await_cancel },
   { "outwait-cancel", await_cancel_and_go_on },
@@ -404,6 +332,7 @@ static const struct
   { "linger-in-handler", linger_in_handler },
   { "await-buffered-line", await_buffered_line },
   { "nest-loop", nest_loop },
+  { "nest-loop-for-ever", nest_loop_for_ever },
   { "defer", defer },
   { "progress", progress },
   { "hold", hold },
@@ -424,19 +353,25 @@ static const struct
   { "dismiss", dismiss },
   { "run", run_again },
   { "spawn", spawn },
-  { "say", say },
-  { "say-buffered", say_buffered },
-  { "notify", notify },
-  { "exit", leave },
-  { "crash", crash },
-  { "raise", raise_signal },
-  { "handle-signal", handle_signal },
-  { "fork", fork_child },
-  { "use-up-descriptors", use_up_descriptors },
-  { "free-descriptors", free_descriptors },
-  { "use-up-threads", use_up_threads },
-  { "flood-log", flood_log },
+  { "exit-signal", set_exit_signal },
+  { "flood-status", flood_status },
+  { "pass-hold", pass_hold },
+  { "say-timeout", say_timeout },
+  { NULL },
 };
+
+static const Action *
+find_action (const char *name)
+{
+  const Action *const tables[] = { lifecycle_actions, process_actions, upgrade_actions };
+
+  for (gsize i = 0; i < G_N_ELEMENTS (tables); i++)
+    for (const Action *action = tables[i]; action->name != NULL; action++)
+      if (g_str_equal (action->name, name))
+        return action;
+
+  g_error ("There is no action '%s'", name);
+}
 
 /* A hold lasts until the end of its script. */
 gboolean
@@ -448,13 +383,9 @@ act (char **actions, GracewellWork *work, GError **error)
     {
       g_auto (GStrv) parts = g_strsplit (*actions, "=", 2);
       g_autofree char *value = expand (parts[1] != NULL ? parts[1] : "");
-      gsize i = 0;
 
-      while (!g_str_equal (table[i].name, parts[0]))
-        if (++i == G_N_ELEMENTS (table))
-          g_error ("There is no action '%s'", parts[0]);
       script.value = value;
-      table[i].func (&script);
+      find_action (parts[0])->func (&script);
     }
 
   if (script.hold != NULL)

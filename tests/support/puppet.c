@@ -9,7 +9,7 @@
  *   STAGE NAME [SETTING...] [ACTION...]   a hook, which prints "NAME began" and "NAME returned"
  *
  * The stages are start, job, reload, pre-stop, drain and stop. The settings are thread, concurrent,
- * optional, fatal, undo, priority=N and timeout=SPAN. The actions are in puppet-actions.c. */
+ * optional, fatal, undo, priority=N and timeout=SPAN. The actions are in puppet-*.c. */
 
 #include "drive.h"
 

@@ -194,6 +194,14 @@ class Journal(Case):
         unit = Unit(self, PUPPET, "stop noisy flood-log=5000 fail=lost", LogRateLimitBurst=100)
         self.assert_exit(unit.do("start").do("stop"), "exit-code", HOOK="noisy")
 
+    def test_a_clean_stop_is_recorded_after_a_log_flood(self):
+        unit = Unit(self, PUPPET, "pre-stop noisy flood-log=5000 sleep=0.2", LogRateLimitBurst=100)
+        self.assertEqual(unit.do("start").do("stop").result(), "success")
+        (copy,) = unit.records("exit-copy")
+        self.assertEqual((copy["REASON"], copy["OUTCOME"], copy["_SYSTEMD_UNIT"]),
+                         ("signal", "clean", unit.name))
+        self.assertNotIn("MESSAGE", copy)
+
     def test_journald_is_stopped(self):
         hooks = [f"stop hook-{number}" for number in range(150)]
         units = [Unit(self, PUPPET, last, *hooks, StandardOutput=f"file:/tmp/{name}", **TIGHT)
@@ -223,7 +231,11 @@ class Journal(Case):
         unit.result()
         ids = {record["EVENT"]: record["MESSAGE_ID"] for record in unit.records()}
         catalog = (SOURCE / "src/report/gracewell.catalog").read_text()
-        self.assertCountEqual(ids.values(), re.findall(r"^-- (\w{32})$", catalog, re.M))
+        known = dict(re.findall(r'"([a-z-]+)", "(\w{32})"',
+                                (SOURCE / "src/report/records.c").read_text()))
+        self.assertEqual(len(ids), 6)
+        self.assertLessEqual(ids.items(), known.items())
+        self.assertCountEqual(known.values(), re.findall(r"^-- (\w{32})$", catalog, re.M))
 
         Path("/tmp/root/usr/lib/systemd/catalog").mkdir(parents=True)
         Path("/tmp/root/usr/lib/systemd/catalog/gracewell.catalog").write_text(catalog)

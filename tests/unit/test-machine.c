@@ -276,7 +276,7 @@ static const Case cases[] = {
     "0 READY, 1 STOPPING signal, 1 +a, 92 STUCK a, 101 +b, 101 EXIT clean 0", UNKNOWN },
   { "/unknown/later-hooks-run-and-the-thread-is-awaited",
     { { STOP, "b" }, { STOP, "a", .takes = 300, .flags = THREAD }, TERM (1) },
-    "0 READY, 1 STOPPING signal, 1 +a, 92 a timeout, 92 +b, 182 STUCK a, 301 EXIT timeout 1 a",
+    "0 READY, 1 STOPPING signal, 1 +a, 92 a timeout, 92 +b, 92 STUCK a, 301 EXIT timeout 1 a",
     UNKNOWN },
   { "/unknown/a-stuck-loop-is-named",
     { { SIM_BLOCK, "", .at = 1, HANGS }, TERM (2) },

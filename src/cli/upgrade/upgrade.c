@@ -33,8 +33,9 @@ parse_arguments (char **argv, pid_t *pid, GError **error)
   guint64 number;
 
   g_option_context_set_summary (
-      context, "Replace a running service with a new instance of itself, while it goes on serving.\n"
-               "In its unit: ExecReload=gracewell upgrade $MAINPID");
+      context,
+      "Replace a running service with a new instance of itself, while it goes on serving.\n"
+      "In its unit: ExecReload=gracewell upgrade $MAINPID");
   if (!g_option_context_parse_strv (context, &words, error))
     return FALSE;
 
