@@ -105,7 +105,7 @@ class Interrupted(Case):
                 self.assertEqual(ask_pid(client), self.main_pid(unit), unit.messages())
         with connect(address) as client:
             self.assertEqual(ask_pid(client), self.main_pid(unit))
-        unit.wait_for("NFileDescriptorStore", "1")
+        unit.wait_for("NFileDescriptorStore", "2")  # the listener, and one empty queue
         self.assertEqual(unit.do("stop").result(), "success")
 
     def play_every_step(self, event):
