@@ -145,7 +145,7 @@ pump_take_turn (gpointer data)
 {
   GwPump *self = data;
   /* A handler may drop the last reference to the lifecycle, and so to all of this. */
-  g_autoptr (GracewellLifecycle) lifecycle = g_object_ref (self->lifecycle);
+  G_GNUC_UNUSED g_autoptr (GracewellLifecycle) lifecycle = g_object_ref (self->lifecycle);
 
   g_source_set_ready_time (self->source, -1);
   gw_connections_collect (self->connections);
@@ -350,6 +350,10 @@ void
 gw_pump_drain (GwPump *self, GracewellWork *work)
 {
   GwMember member = pump_describe (self);
+
+  /* What the program has closed without a word ended before the drain, and is not counted. */
+  gw_connections_end_closed (self->connections, GW_PLACE_BUSY);
+  gw_connections_end_closed (self->connections, GW_PLACE_PARKED);
 
   self->state = STATE_DECIDING;
   gw_group_open_if_ready (self->group);

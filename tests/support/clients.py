@@ -2,11 +2,9 @@
 
 import collections
 import http.client
-import random
 import socket
 import ssl
 import subprocess
-import threading
 
 from harness import BUILD, PATIENCE
 
@@ -115,58 +113,3 @@ class Client:
     def rest(self):
         """Returns all that comes until the server closes in order."""
         return self.file.read()
-
-
-class Load:
-    """One-shot, busy and pausing keep-alive clients of /work, all at once, within a `with`."""
-
-    def __init__(self, address, each=4, longest_pause=0.8):
-        self.address = address
-        self.served = collections.Counter()
-        self.lost = []
-        self._done = threading.Event()
-        kinds = {"one-shot": None, "busy": 0, "pausing": longest_pause}
-        self._threads = [threading.Thread(target=self._run, args=(kind, pause, seed))
-                         for kind, pause in kinds.items() for seed in range(each)]
-        self._threads.append(threading.Thread(target=self._curl))
-
-    def __enter__(self):
-        for thread in self._threads:
-            thread.start()
-        return self
-
-    def __exit__(self, *exception):
-        self._done.set()
-        for thread in self._threads:
-            thread.join()
-
-    def _run(self, kind, pause, seed):
-        chance = random.Random(seed)
-        connection = http.client.HTTPConnection("test")
-        while not self._done.wait(chance.uniform(0, pause or 0)):
-            size = chance.choice((0, 100, 100000))
-            try:
-                connection.sock = connection.sock or dial(self.address)
-                connection.request("GET", f"/work?ms={chance.choice((0, 0, 5))}&bytes={size}")
-                response = connection.getresponse()
-                if (response.status, len(response.read())) != (200, size):
-                    raise http.client.HTTPException("wrong response")
-                self.served[kind] += 1
-            except (OSError, http.client.HTTPException) as error:
-                self.lost.append(f"{kind}: {error!r}")
-                connection.close()
-            if pause is None:
-                connection.close()
-        connection.close()
-
-    def _curl(self):
-        where = (["--unix-socket", self.address, "http://test/work?bytes=3"]
-                 if isinstance(self.address, str)
-                 else [f"http://127.0.0.1:{self.address}/work?bytes=3"])
-        while not self._done.wait(0.05):
-            result = subprocess.run(["curl", "-sS", "--noproxy", "*", "-m", str(PATIENCE), *where],
-                                    capture_output=True)
-            if result.stdout == b"xxx":
-                self.served["curl"] += 1
-            else:
-                self.lost.append(f"curl: {result.stderr!r}")

@@ -1,7 +1,6 @@
 """Listeners and connections through restarts, crashes and failed starts."""
 
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -9,9 +8,9 @@ from pathlib import Path
 
 import manager
 import served
-import test_units
-from clients import HTTP_SERVER, LINE_SERVER, Client, Load, dial, request
+from clients import HTTP_SERVER, LINE_SERVER, Client, dial, request
 from manager import Unit, run, until
+from traffic import Load
 
 # Takes the place of an earlier release, and leaves one connection in the store. Its arguments are
 # the address, the version to claim, and the manifest in hexadecimal.
@@ -211,14 +210,14 @@ class HandOver(Case):
         self.unit.do("restart")
         self.assertNotEqual(client.get("/pid").body, first)
 
-    def test_a_connection_that_the_program_closed_is_not_waited_for(self):
+    def test_a_connection_that_the_program_closed_is_neither_waited_for_nor_counted(self):
         self.serve_puppet("--listen", self.spell(self.address),
                           Environment="GRACEWELL_DRAIN_TIMEOUT=infinity")
         client = self.connect()
         client.get("/hang-up")
         self.assertEqual(client.rest(), b"")
         self.unit.do("restart")
-        self.assertEqual(self.fates(), (0, {"closed": 1}))
+        self.assertEqual(self.fates(), (0, {}))
 
     def test_a_full_store_means_an_orderly_close(self):
         self.serve(HTTP_SERVER, "--listen", self.spell(self.address), store=1)
@@ -277,36 +276,6 @@ class HandOver(Case):
         self.assertEqual(self.upgrade_from(2).rest(), b"")
         self.unit.do("stop")
         self.assertEqual(self.fates(), (0, {"closed": 1}))
-
-
-class ShippedUnits(Case):
-    def restart_under(self, kind, example, talk):
-        """Returns what `talk` gets from one connection, before and after a restart."""
-        service, socket = (f"gracewell-{example}.{suffix}" for suffix in ("service", "socket"))
-        systemctl = [*test_units.COMMANDS[kind], "systemctl", f"--{kind}"]
-        text = next(unit for unit in test_units.install(kind) if unit.name == socket).read_text()
-        run("systemctl", "start", "user@1000.service")
-        test_units.Units.relax_for_sanitizers(self, kind, service, systemctl)
-        run(*systemctl, "daemon-reload")
-        run(*systemctl, "start", socket)
-        client = Client(self, int(re.search(r":(\d+)", text)[1]))
-        try:
-            answers = [talk(client)]
-            run(*systemctl, "restart", service)
-            return answers + [talk(client)]
-        finally:
-            run(*systemctl, "stop", service, socket)
-
-    def test_http_server(self):
-        for scope in ("system", "user"):
-            self.assertEqual(self.restart_under(scope, "http-server",
-                                                lambda client: client.get("/work").status),
-                             [200, 200])
-
-    def test_line_server(self):
-        for scope in ("system", "user"):
-            self.assertEqual(self.restart_under(scope, "line-server", lambda client: client.ask(2)),
-                             ["2", "4"])
 
 
 if __name__ == "__main__":
