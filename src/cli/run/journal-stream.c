@@ -17,7 +17,7 @@
 
 #define STREAM_SOCKET "/run/systemd/journal/stdout"
 
-/* The one thing that the program's start waits for. An answer usually takes a few milliseconds. */
+/* All that the program's start waits for. An answer usually takes a few milliseconds. */
 #define SETTINGS_TIMEOUT (250 * G_TIME_SPAN_MILLISECOND)
 
 /* What the manager asks for, so that a burst of output does not block. */

@@ -33,7 +33,8 @@ static gboolean
 leftovers_are_ours (GwLeftovers *self)
 {
   const GwRunOptions *options = self->run->options;
-  const GwUnitSettings *settings = gw_own_unit_get_settings (self->run->unit);
+  const GwUnitSettings *settings =
+      gw_own_unit_wait_for_settings (self->run->unit, GW_SETTINGS_PATIENCE);
   const GracewellCause *cause = gracewell_lifecycle_get_cause (self->run->lifecycle);
   gboolean must_wait = options->after_stop->len > 0 || options->kill_timeout != GW_UNSET;
 
@@ -184,9 +185,9 @@ leftovers_describe (GwLeftovers *self)
 void
 gw_leftovers_add_hook (GwLeftovers *self, GracewellStage stage, int signal_number)
 {
-  g_autofree char *name = leftovers_are_ours (self) ? leftovers_describe (self) : NULL;
+  g_autofree char *name = leftovers_describe (self);
 
-  if (name == NULL)
+  if (name == NULL || !leftovers_are_ours (self))
     return;
 
   g_autoptr (GracewellHook) hook = gracewell_hook_new (stage, name, stop_leftovers, self, NULL);

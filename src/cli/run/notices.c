@@ -46,7 +46,8 @@ gw_notices_free (GwNotices *self)
 static gboolean
 notices_hear_descendants (GwNotices *self)
 {
-  const GwUnitSettings *settings = gw_own_unit_get_settings (self->run->unit);
+  const GwUnitSettings *settings =
+      gw_own_unit_wait_for_settings (self->run->unit, GW_SETTINGS_PATIENCE);
 
   if (self->chosen_access != NULL)
     return g_str_equal (self->chosen_access, "all");

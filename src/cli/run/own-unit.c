@@ -21,6 +21,7 @@ struct _GwOwnUnit
   const GwRunOptions *options;
   gboolean is_service;
   GPid manager;
+  gint64 started_at;
   GAsyncQueue *answers;     /* (owned) of Answer; each asking thread has a reference */
   GwUnitSettings *settings; /* (owned) (nullable) */
   gboolean has_answer;
@@ -57,7 +58,7 @@ gw_own_unit_new (const GwRunOptions *options)
   GwPosition position = gw_position_find ();
   GwProcess script;
 
-  *self = (GwOwnUnit){ options, position != GW_POSITION_OTHER, getppid (),
+  *self = (GwOwnUnit){ options, position != GW_POSITION_OTHER, getppid (), g_get_monotonic_time (),
                        g_async_queue_new_full (answer_free) };
   if (position == GW_POSITION_BEHIND_SCRIPT &&
       gw_process_read (&script, (GPid) g_ascii_strtoll (g_getenv ("SYSTEMD_EXEC_PID"), NULL, 10)))
@@ -181,12 +182,14 @@ gw_own_unit_get_settings (GwOwnUnit *self)
   return self->settings;
 }
 
-/* The same, but blocks for up to @timeout if the first answer has yet to come. */
+/* The same, but blocks for the first answer until @timeout after our own start. */
 const GwUnitSettings *
 gw_own_unit_wait_for_settings (GwOwnUnit *self, GTimeSpan timeout)
 {
-  if (self->is_service && !self->has_answer)
-    unit_take_answer (self, g_async_queue_timeout_pop (self->answers, timeout));
+  GTimeSpan remaining = self->started_at + timeout - g_get_monotonic_time ();
+
+  if (self->is_service && !self->has_answer && remaining > 0)
+    unit_take_answer (self, g_async_queue_timeout_pop (self->answers, remaining));
   return gw_own_unit_get_settings (self);
 }
 

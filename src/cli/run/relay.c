@@ -111,7 +111,6 @@ may_be_kill_signal (int number)
 static gboolean
 relay_asks_for_stop (GwRelay *self, const siginfo_t *info, gboolean manager_sent_sigcont)
 {
-  const GwUnitSettings *settings = gw_own_unit_get_settings (self->run->unit);
   gboolean is_managers_stop = manager_sent_sigcont && relay_is_from_manager (self, info);
   int number = info->si_signo;
 
@@ -119,6 +118,10 @@ relay_asks_for_stop (GwRelay *self, const siginfo_t *info, gboolean manager_sent
     return FALSE;
   if (number == SIGTERM || number == SIGINT || number == self->run->options->stop_signal)
     return TRUE;
+
+  const GwUnitSettings *settings =
+      gw_own_unit_wait_for_settings (self->run->unit, is_managers_stop ? GW_SETTINGS_PATIENCE : 0);
+
   if (settings == NULL)
     return is_managers_stop && may_be_kill_signal (number);
   return number == settings->kill_signal ||
