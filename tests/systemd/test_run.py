@@ -82,6 +82,17 @@ class Managers(unittest.TestCase):
         self.assertEqual(unit.records("exit")[0]["EXIT_SIGNAL"], "SIGSEGV")
         self.assertEqual(audit(unit)["verdict"], "crashed")
 
+    def test_143_is_a_clean_stop(self):
+        unit = wrap(self, "--notify", "sh", "-c",
+                    "trap 'exit 143' TERM; systemd-notify --ready; sleep 1000 & wait",
+                    NotifyAccess="all").do("start").do("stop")
+        self.assertEqual((unit.result(), audit(unit)["verdict"]), ("success", "clean"))
+
+    def test_the_programs_watchdog_does_not_cut_the_after_stop_commands(self):
+        unit = wrap(self, "--after-stop", "sleep 1.5", "sh", "-c",
+                    "systemd-notify WATCHDOG=1 WATCHDOG_USEC=1000000", NotifyAccess="all")
+        self.assertEqual(unit.do("start").result(), "success")
+
     def test_a_killed_leftover_is_named_and_not_clean(self):
         unit = wrap(self, "--kill-timeout", "100ms", "sh", "-c",
                     "trap '' TERM; tail -f /dev/null & trap - TERM; touch /run/up; exec sleep 1000")
@@ -120,6 +131,13 @@ class Managers(unittest.TestCase):
             # On a busy machine the settings can come too late, and the tag is then ours.
             until(lambda: logged(GRACEWELL, "run", **settings) == plain, f"{plain}")
 
+    def test_behind_a_start_script(self):
+        unit = Unit(self, "sh", "-c", 'trap : QUIT; "$@"; exit', "-", GRACEWELL, "run",
+                    "--after-stop", "touch /run/after", "sleep", "1000", NotifyAccess="all",
+                    KillSignal="SIGQUIT", LimitCORE=0).do("start").do("stop")
+        self.assertEqual((unit.result(), unit.records("exit")[0]["SIGNAL"]), ("success", "SIGQUIT"))
+        self.assertTrue(Path("/run/after").exists())
+
     def test_a_bus_that_does_not_answer_holds_up_nothing(self):
         unit = wrap(self, "--before-stop", "true", "sleep", "1000", KillSignal="SIGQUIT",
                     User="tester", LimitCORE=0)
@@ -141,6 +159,12 @@ class Managers(unittest.TestCase):
             self.assertEqual(client.getresponse().read().strip(), b"running")
             unit.do(verb)
         self.assertEqual(unit.result(), "success")
+
+        unit = wrap(self, "--notify", "--before-stop",
+                    f"sh -c '! {GRACEWELL} upgrade $GRACEWELL_PROGRAM_PID 2>/run/refusal'",
+                    BUILD / "examples/http-server", "--listen", "127.0.0.1:8081")
+        self.assertEqual(unit.do("start").do("stop").result(), "success")
+        self.assertIn("gracewell run", Path("/run/refusal").read_text())
 
         unit = wrap(self, "--notify", "--kill-timeout", "1s", BUILD / "examples/slow-stop", "2",
                     TimeoutStopSec=1).do("start").do("stop")

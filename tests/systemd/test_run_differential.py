@@ -34,6 +34,7 @@ def stop_and_look_for_worker(service):
 class Scene(comparison.Scene):
     options: tuple = ()
     script: bool = False
+    also: str = "started"  # A line that is logged under the wrapper, even if not without it.
 
     def make_argv(self, variant, log):
         argv = [*STAND_IN, log, *self.wishes.split()]
@@ -54,6 +55,7 @@ class Scene(comparison.Scene):
 
     def check(self, test, variant, service, plain, ours):
         super().check(test, variant, service, plain, ours)
+        test.assertIn(self.also, ours.lines, variant)
         if not self.script:
             test.assertEqual(*([line for line in sorted(outcome.lines) if "got" in line]
                                for outcome in (plain, ours)), variant)
@@ -77,12 +79,12 @@ def list_scenes():
         yield f"send_sighup_{mode}", Scene({**kill, "SendSIGHUP": "yes"}, "deaf=1", stop)
         yield f"unasked_sigquit_{mode}", Scene({**kill, **NO_BUS, "KillSignal": "SIGQUIT"}, "",
                                                stop)
-        yield f"slow_worker_{mode}", Scene(kill, "worker=slow", stop)
+        yield f"slow_worker_{mode}", Scene(kill, "worker=slow", stop, also="worker saved")
         yield f"crash_with_worker_{mode}", Scene(
             {**kill, "Restart": "on-abnormal"}, "worker=slow on-usr1=crash", provoke,
             "signal", True, "up")
         yield f"script_without_exec_{mode}", Scene(
-            {**kill, "NotifyAccess": "all"}, "", stop, line="up", script=True)
+            {**kill, "NotifyAccess": "all"}, "", stop, line="up", script=True, also="saved")
 
     quick = {"TimeoutStopSec": "2"}
     yield "restart_signal", Scene({**MIXED, "RestartKillSignal": "SIGUSR2"}, "", restart,
@@ -169,6 +171,9 @@ def list_long_scenes():
     def scene(settings, *rest, **keywords):
         return Scene({**MIXED, **settings}, *rest, patience=200, **keywords)
 
+    yield "long_hang_after_sigterm", scene({"WatchdogSec": "3", "Restart": "on-watchdog"},
+                                           "save=never", send(signal.SIGTERM), "watchdog", True,
+                                           "up")
     for name, hidden in (("", {}), ("unasked_", NO_BUS)):
         yield f"long_{name}save", scene({**hidden, "TimeoutStopSec": "10min"}, "save=100", stop)
         yield f"long_{name}start", scene({**hidden, "TimeoutStartSec": "infinity"}, "start=100",

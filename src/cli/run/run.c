@@ -98,6 +98,7 @@ on_program_exit (GPid pid, int wait_status, gpointer data)
 
   gw_relay_take_programs_end (self->relay, wait_status);
   gw_program_set_ended (self->program, wait_status);
+  gw_uplink_take_programs_end (self->run->uplink);
   gw_stop_take_programs_end (self->stop, wait_status);
 }
 

@@ -96,7 +96,7 @@ stop_get_limit (GwStop *self)
                     options->after_stop->len == 0 || !manager_kills_plainly };
 }
 
-/* The unit's timeout may have been raised since the start. */
+/* The unit's timeout may have been raised since the start, or the bus may have come up. */
 static void
 on_fresh_settings (gpointer data)
 {
@@ -152,7 +152,8 @@ stop_program (GracewellWork *work, gpointer data, GError **error)
   stop_lift_overall_limit (self);
   self->wait_began_at = g_get_monotonic_time ();
   gw_wait_begin (&self->wait, self->run, work, limit, on_kill_timeout, self);
-  if (!limit.is_left_to_manager && self->run->options->kill_timeout == GW_UNSET)
+  if (self->run->options->kill_timeout == GW_UNSET &&
+      (!limit.is_left_to_manager || gw_own_unit_get_settings (self->run->unit) == NULL))
     gw_own_unit_ask (self->run->unit, on_fresh_settings, self);
   return TRUE;
 }

@@ -4,7 +4,7 @@
  * lifecycle's NOTIFY_SOCKET therefore leads here, where whatever it would say over the program's
  * head is taken out:
  *
- * - its watchdog pings, once the program has shown that it sends its own;
+ * - all that concerns the watchdog, once the program has shown that it feeds it;
  * - its extensions, past the time at which the unit's own timeout is to take over;
  * - its STOPPING=1, after which the manager would skip steps of its own.
  *
@@ -37,7 +37,7 @@ struct _GwUplink
   gint64 program_extends_until;
   gboolean program_feeds_watchdog;
   gboolean program_said_stopping;
-  gboolean is_stopping;
+  gboolean program_has_ended;
 };
 
 static void
@@ -92,9 +92,9 @@ uplink_filter_extension (GwUplink *self, GwNotification *notification)
     gw_notification_add (notification, EXTENSION_KEY "%" G_GINT64_FORMAT, allowed);
 }
 
-/* A service that says STOPPING=1 loses its ExecStop= and RemainAfterExit=, and its ExecStopPost= no
- * longer waits for its workers. So we say it only if the program does, or if the unit would
- * otherwise look active while --after-stop commands run, and has neither of the first two. */
+/* A service that says STOPPING=1 loses its watchdog, its ExecStop= and its RemainAfterExit=, and
+ * its ExecStopPost= no longer waits for its workers. So we say it only if the program does, or if
+ * none of that matters and the unit would otherwise look active while --after-stop commands run. */
 static gboolean
 uplink_may_say_stopping (GwUplink *self)
 {
@@ -102,21 +102,8 @@ uplink_may_say_stopping (GwUplink *self)
 
   if (self->program_said_stopping || !gw_own_unit_is_service (self->unit))
     return TRUE;
-  return self->options->after_stop->len > 0 && settings != NULL && settings->exec_stop->len == 0 &&
-         !settings->remain_after_exit;
-}
-
-static void
-uplink_filter_stopping (GwUplink *self, GwNotification *notification)
-{
-  self->is_stopping = TRUE;
-
-  /* The lifecycle does not know of a watchdog that the program has switched on itself. */
-  if (self->program_feeds_watchdog && !gw_notification_has (notification, "WATCHDOG_USEC=0"))
-    gw_notification_add (notification, "WATCHDOG_USEC=0");
-
-  if (!uplink_may_say_stopping (self))
-    gw_notification_remove (notification, "STOPPING=");
+  return self->program_has_ended && self->options->after_stop->len > 0 && settings != NULL &&
+         settings->exec_stop->len == 0 && !settings->remain_after_exit;
 }
 
 static void
@@ -128,9 +115,9 @@ on_lifecycle_message (GwDelivery *delivery, gpointer data)
     return;
 
   if (self->program_feeds_watchdog)
-    gw_notification_remove (&delivery->notification, "WATCHDOG=");
-  if (gw_notification_has (&delivery->notification, "STOPPING=1"))
-    uplink_filter_stopping (self, &delivery->notification);
+    gw_notification_remove (&delivery->notification, "WATCHDOG");
+  if (!uplink_may_say_stopping (self))
+    gw_notification_remove (&delivery->notification, "STOPPING=");
   uplink_filter_extension (self, &delivery->notification);
   uplink_send_delivery (self, delivery);
 }
@@ -174,8 +161,7 @@ gw_uplink_get_fd (const GwUplink *self)
 }
 
 /* Sends a message of the program's as our own, but for its STOPPING=1, which is the lifecycle's to
- * send. A stop switches the watchdog off, so that it does not cut the hooks short, and the program
- * may not switch it on again. */
+ * send. */
 void
 gw_uplink_pass_on (GwUplink *self, GwDelivery *from_program)
 {
@@ -187,11 +173,18 @@ gw_uplink_pass_on (GwUplink *self, GwDelivery *from_program)
   self->program_said_stopping |= gw_notification_has (notification, "STOPPING=1");
   gw_notification_remove (notification, "STOPPING=");
 
-  if (self->is_stopping)
-    gw_notification_remove (notification, "WATCHDOG_USEC=");
   if (gw_notification_get_text (notification, "WATCHDOG") != NULL)
     self->program_feeds_watchdog = TRUE;
   uplink_send_delivery (self, from_program);
+}
+
+/* The program's watchdog must not cut short the steps that follow its end. */
+void
+gw_uplink_take_programs_end (GwUplink *self)
+{
+  self->program_has_ended = TRUE;
+  if (self->program_feeds_watchdog)
+    uplink_send (self, "WATCHDOG_USEC=0", NULL, 0);
 }
 
 /* Sends what the lifecycle has said so far, without waiting for the loop. */

@@ -4,10 +4,14 @@
 
 #include "base/text.h"
 
+#include <poll.h>
 #include <syslog.h>
 #include <systemd/sd-daemon.h>
 #include <systemd/sd-journal.h>
 #include <unistd.h>
+
+/* A reader that is stuck must not hold up a stop. */
+#define WRITE_TIMEOUT_MS 100
 
 /* Writes one line to stderr; in the journal it is a warning. */
 void
@@ -20,6 +24,9 @@ gw_warn (const char *format, ...)
   va_end (arguments);
 
   g_autofree char *line = gw_text_clean (text, GW_TEXT_MAX);
+
+  if (poll (&(struct pollfd){ STDERR_FILENO, POLLOUT }, 1, WRITE_TIMEOUT_MS) == 0)
+    return;
 
   if (g_log_writer_is_journald (STDERR_FILENO))
     g_printerr (SD_WARNING "%s\n", line);
