@@ -198,7 +198,7 @@ class Daemons(unittest.TestCase):
             systemctl = [*test_units.COMMANDS[kind], "systemctl", f"--{kind}"]
             cli = ["redis-cli", "-s", f"{runtime}/gracewell-redis/socket"]
             test_units.install(kind)
-            test_units.Units.relax_for_sanitizers(self, kind, unit, systemctl)
+            test_units.Units.adjust(self, kind, unit)
             run(*systemctl, "daemon-reload")
             run(*systemctl, "start", unit)
             run(*cli, "set", "kept", kind)
