@@ -332,24 +332,6 @@ gw_bus_calls_get_last_arrival (GwBusCalls *self)
   return time;
 }
 
-/* Stops waiting for the calls that had arrived by @time, and counts @error against each. */
-void
-gw_bus_calls_fail_older (GwBusCalls *self, gint64 time, const GError *error)
-{
-  GHashTableIter iter;
-  Call *call;
-
-  pthread_mutex_lock (&self->lock);
-  g_hash_table_iter_init (&iter, self->in_flight);
-  while (g_hash_table_iter_next (&iter, NULL, (gpointer *) &call))
-    if (call->arrived_at <= time && call->hold != NULL)
-      {
-        gracewell_work_finish (call->hold, error);
-        g_hash_table_iter_remove (&iter);
-      }
-  calls_unlock (self);
-}
-
 static gboolean
 call_has_hold (gpointer key, gpointer call, gpointer data)
 {

@@ -13,7 +13,6 @@ void gw_bus_calls_unref (GwBusCalls *self);
 
 gboolean gw_bus_calls_has_older (GwBusCalls *self, gint64 time);
 gint64 gw_bus_calls_get_last_arrival (GwBusCalls *self);
-void gw_bus_calls_fail_older (GwBusCalls *self, gint64 time, const GError *error);
 void gw_bus_calls_refuse_more (GwBusCalls *self, GracewellWork *waiter);
 void gw_bus_calls_expire_all (GwBusCalls *self);
 void gw_bus_calls_forget_all (GwBusCalls *self);

@@ -13,7 +13,9 @@
  * 1. The pre-stop hook waits for the calls in flight. If they were slow, so may be those that came
  *    meanwhile, and it waits for another round. The drain timeout limits all rounds together.
  * 2. A hold may end only when draining begins, so the hook cannot wait for it. If one turns out to
- *    be slow, the name is kept through the drain, and released by the first cleanup hook.
+ *    be slow, the name is kept through the drain, and released by the first cleanup hook. That goes
+ *    for the hold of a call that is still in flight too. It is the second choice, because handlers
+ *    can take no holds of their own during the drain.
  *
  * A GDBusProxy calls the unique name until its main loop has heard of the release. So the hook ends
  * only when calls have paused after the release. */
@@ -24,7 +26,6 @@
 #include "app/bus-message.h"
 #include "app/priorities.h"
 #include "gracewell-bus.h"
-#include "gracewell-time-span.h"
 #include "lifecycle/lifecycle-internal.h"
 
 #define CHECK_INTERVAL_MS 10
@@ -176,14 +177,15 @@ release_after_drain (GracewellWork *work, gpointer data, GError **error)
   return TRUE;
 }
 
-static void
-release_give_up_on_calls (Release *self, GTimeSpan timeout)
+/* A call such as a long poll may be waiting for the running cancellable, and so for the drain. */
+static gboolean
+release_is_drain_awaited (Release *self)
 {
-  g_autofree char *span = gracewell_time_span_to_string (timeout);
-  g_autoptr (GError) error =
-      g_error_new (GRACEWELL_ERROR, GRACEWELL_ERROR_TIMED_OUT, "Timed out after %s", span);
+  GCancellable *running =
+      gracewell_lifecycle_get_cancellable (self->lifecycle, GRACEWELL_PHASE_RUNNING);
 
-  gw_bus_calls_fail_older (self->calls, self->stop_began_at, error);
+  return g_signal_has_handler_pending (running, g_signal_lookup ("cancelled", G_TYPE_CANCELLABLE),
+                                       0, FALSE);
 }
 
 /* Pre-stop hooks are cut short at half of the whole stop, so the wait ends well before that. */
@@ -194,9 +196,7 @@ release_has_calls_to_await (Release *self, gint64 now)
   GTimeSpan whole = gracewell_lifecycle_get_timeout (self->lifecycle, GRACEWELL_TIMEOUT_STOP);
   GTimeSpan waited = now - self->stop_began_at;
 
-  if (waited >= drain)
-    release_give_up_on_calls (self, drain);
-  if (waited >= MIN (drain, whole / 3))
+  if (waited >= MIN (drain, whole / 3) || (waited >= SLOW_HOLD && release_is_drain_awaited (self)))
     return FALSE;
 
   if (!gw_bus_calls_has_older (self->calls, self->round_began_at) &&

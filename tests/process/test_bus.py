@@ -87,6 +87,14 @@ class Service(Case):
         self.assertEqual(answer(), "slow")
         self.assert_ends(service, 0, "SIGTERM")
 
+    def test_a_call_that_waits_for_the_running_cancellable_is_not_waited_for_in_vain(self):
+        service = self.serving(GRACEWELL_DRAIN_TIMEOUT="infinity")
+        answer = self.bus.begin_echo("long poll")
+        self.bus.echo("in order")
+        service.signal(signal.SIGTERM)
+        self.assertEqual(answer(), "long poll")
+        self.assert_ends(service, 0, "SIGTERM")
+
     def test_calls_that_always_overlap_do_not_prolong_the_stop(self):
         service = self.start(GRACEWELL_DRAIN_TIMEOUT="infinity").ready()
         unique = self.bus.ask_bus("GetNameOwner", ECHO)
@@ -148,10 +156,10 @@ class Service(Case):
         self.assertEqual(events, ["Goodbye", "gone"])
 
     def test_a_call_that_is_never_answered_is_named(self):
-        service = self.start(GRACEWELL_DRAIN_TIMEOUT="1s").ready()
+        service = self.start(GRACEWELL_DRAIN_TIMEOUT="300ms").ready()
         self.begin_call(1_000_000)
         service.signal(signal.SIGTERM)
-        self.assert_ends(service, 1, "D-Bus call Echo: Timed out after 1s")
+        self.assert_ends(service, 1, "D-Bus call Echo: Timed out after 300ms")
 
     def test_a_call_that_the_program_has_dropped_does_not_keep_it_from_being_idle(self):
         service = self.serving()

@@ -61,6 +61,12 @@ answer (gpointer invocation)
   return G_SOURCE_REMOVE;
 }
 
+static void
+answer_long_poll (GCancellable *cancellable, gpointer invocation)
+{
+  answer (invocation);
+}
+
 /* The text says what becomes of the call. */
 static void
 on_call (GDBusConnection *connection,
@@ -84,6 +90,9 @@ on_call (GDBusConnection *connection,
     g_object_unref (invocation);
   else if (g_str_equal (text, "ignore"))
     ignored = invocation;
+  else if (g_str_equal (text, "long poll"))
+    g_cancellable_connect (gracewell_lifecycle_get_cancellable (lifecycle, GRACEWELL_PHASE_RUNNING),
+                           G_CALLBACK (answer_long_poll), invocation, NULL);
   else if (g_str_equal (text, "needs a hold") && own_hold == NULL)
     g_dbus_method_invocation_return_dbus_error (invocation, NAME ".TooLate", "No hold");
   else

@@ -24,7 +24,7 @@ class UserBus(unittest.TestCase):
         unit, systemctl = "gracewell-bus-service.service", [*AS_USER, "systemctl", "--user"]
         run("systemctl", "start", "user@1000.service")
         test_units.install("user")
-        test_units.Units.relax_for_sanitizers(self, "user", unit, systemctl)
+        test_units.Units.adjust(self, "user", unit)
         path = Path("/run/systemd/user", unit)
         path.write_text(path.read_text().replace(" 30s\n", " 3ms\n"))
         run(*AS_USER, "install", "-D", "-t", "/run/user/1000/dbus-1/services",
