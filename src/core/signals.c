@@ -245,7 +245,8 @@ gw_signals_suggest (int signal_number, int action)
   int current = get_action (signal_number);
   gboolean is_free =
       handler == SIG_DFL || (handler == our_action.sa_handler &&
-                             (current == GW_SIGNAL_FATAL || current == GW_SIGNAL_HANG_UP));
+                             (current == GW_SIGNAL_FATAL || current == GW_SIGNAL_HANG_UP ||
+                              current == GRACEWELL_SIGNAL_ACTION_STOP_THEN_FORCE));
   gboolean is_set = current_claimant != NULL && !is_chosen (signal_number) && is_free &&
                     set_action (signal_number, action);
 

@@ -100,6 +100,14 @@ do_settings_apply (const GwUnit *self, const GwUnitSettings *settings)
   return self->position != GW_POSITION_OTHER || settings->main_pid == getpid ();
 }
 
+/* A service that says that it is stopping by itself has its ExecStop= skipped, and does not remain
+ * after its exit. */
+static gboolean
+does_stopping_do_harm (const GwUnitSettings *settings)
+{
+  return settings != NULL && (settings->exec_stop->len > 0 || settings->remain_after_exit);
+}
+
 static void
 take_settings (GwUnit *self, GwUnitSettings *settings)
 {
@@ -110,6 +118,10 @@ take_settings (GwUnit *self, GwUnitSettings *settings)
       self->settings = gw_unit_settings_ref (settings);
       gw_signals_suggest (settings->kill_signal, GRACEWELL_SIGNAL_ACTION_STOP);
       gw_signals_suggest (settings->restart_kill_signal, GRACEWELL_SIGNAL_ACTION_STOP);
+
+      /* Such a unit restarts after a timeout or a signal, but not after an exit status. */
+      gw_result_set_timeout_signal (&self->core->machine.result,
+                                    g_str_equal (settings->restart, "on-abnormal") ? SIGALRM : 0);
     }
 
   gw_unit_update_limits (self);
@@ -134,18 +146,17 @@ run_asker (gpointer data)
 
   g_autoptr (GwUnitSettings) settings = gw_unit_settings_ask_own (ANSWER_TIMEOUT, NULL);
 
-  if (settings == NULL)
-    return NULL;
-
   gw_core_lock (self->core);
   g_autofree char *directory = gw_unit_dup_start_directory (self);
   gw_core_unlock (self->core);
 
   /* The manager resolves WorkingDirectory=, and an upgrade has to follow a link in it afresh. */
-  gboolean is_start_directory = is_same_directory (settings->working_directory, directory);
+  gboolean is_start_directory =
+      settings != NULL && is_same_directory (settings->working_directory, directory);
 
-  if (gw_core_lock (self->core)->phases.phase != GRACEWELL_PHASE_STOPPED)
+  if (gw_core_lock (self->core)->phases.phase != GRACEWELL_PHASE_STOPPED && settings != NULL)
     take_settings (self, settings);
+  gw_notifier_withhold_stopping (&self->core->notifier, does_stopping_do_harm (self->settings));
   if (is_start_directory)
     {
       g_free (self->start_directory);
@@ -155,11 +166,15 @@ run_asker (gpointer data)
   return NULL;
 }
 
-static void
+/* Returns whether a thread is asking. */
+static gboolean
 ask_manager (GwUnit *self)
 {
-  if (!gw_thread_spawn (GW_THREAD_LIBRARY, run_asker, gw_unit_ref (self)))
-    gw_unit_unref (self);
+  if (gw_thread_spawn (GW_THREAD_LIBRARY, run_asker, gw_unit_ref (self)))
+    return TRUE;
+
+  gw_unit_unref (self);
+  return FALSE;
 }
 
 GwUnit *
@@ -176,10 +191,13 @@ gw_unit_new (GwCore *core)
   if (self->position == GW_POSITION_BEHIND_SCRIPT)
     gw_unit_declare (self, GW_TRAIT_BEHIND_SCRIPT);
   gw_unit_update_limits (self);
+  if (g_getenv ("INVOCATION_ID") != NULL && ask_manager (self))
+    gw_notifier_withhold_stopping (&core->notifier, TRUE);
   gw_core_unlock (core);
 
-  if (g_getenv ("INVOCATION_ID") != NULL)
-    ask_manager (self);
+  /* Where nobody can press Ctrl-C, a second SIGINT is no more urgent than a second SIGTERM. */
+  if (self->position != GW_POSITION_OTHER && !isatty (STDIN_FILENO))
+    gw_signals_suggest (SIGINT, GRACEWELL_SIGNAL_ACTION_STOP);
   return self;
 }
 
@@ -213,7 +231,9 @@ gw_unit_follow_stop (GwUnit *self)
   if (self->has_asked_at_stop)
     return;
 
+  /* The first answer may be long in coming, and until STOPPING=1 the manager times no stop. */
   self->has_asked_at_stop = TRUE;
+  gw_notifier_withhold_stopping (&self->core->notifier, does_stopping_do_harm (self->settings));
   gw_unit_update_limits (self);
   if (self->settings != NULL || self->position != GW_POSITION_OTHER || is_stopped_by_manager (self))
     ask_manager (self);

@@ -83,6 +83,12 @@ gw_result_set_exit_signal (GwResult *self, int signal_number)
     self->exit_signal = signal_number;
 }
 
+void
+gw_result_set_timeout_signal (GwResult *self, int signal_number)
+{
+  self->timeout_signal = signal_number;
+}
+
 /* These ask a process to end, so dying of one is no failure. */
 static gboolean
 is_request_to_end (int signal_number)
@@ -96,6 +102,9 @@ void
 gw_result_finalize (GwResult *self)
 {
   gboolean is_clean = self->outcome == GW_OUTCOME_CLEAN && self->exit_status == 0;
+
+  if (self->outcome == GW_OUTCOME_TIMEOUT && self->exit_status == 0 && self->exit_signal == 0)
+    self->exit_signal = self->timeout_signal;
 
   if (self->outcome == GW_OUTCOME_FORCED)
     self->exit_status = SIGNAL_STATUS + SIGINT;

@@ -242,7 +242,9 @@ gw_notifier_tick (GwNotifier *self)
 static void
 append_stopping (GwNotifier *self, GString *message)
 {
-  g_string_append (message, "STOPPING=1\n");
+  self->has_sent_stopping = !self->withholds_stopping;
+  if (self->has_sent_stopping)
+    g_string_append (message, "STOPPING=1\n");
   append_extension (self, message);
   if (self->watchdog > 0)
     g_string_append (message, "WATCHDOG_USEC=0\n");
@@ -370,6 +372,16 @@ gw_notifier_set_status (GwNotifier *self, char *text)
   g_free (self->program_status);
   self->program_status = text;
   schedule_status (self);
+}
+
+/* STOPPING=1 has side effects in some units. If a stop has begun when this is lifted, it goes out. */
+void
+gw_notifier_withhold_stopping (GwNotifier *self, gboolean withholds)
+{
+  self->withholds_stopping = withholds;
+  if (!withholds && !self->has_sent_stopping && may_speak (self) &&
+      self->machine->phases.phase == GRACEWELL_PHASE_STOPPING)
+    render_phase_change (self, GW_EVENT_STOPPING);
 }
 
 /* Ends an upgrade's reload in the same message, since the manager then stops listening to us. */

@@ -22,6 +22,8 @@ typedef struct
   GTimeSpan watchdog; /* 0 without one */
   gint64 due;         /* no tick is needed before this */
 
+  gboolean withholds_stopping;
+  gboolean has_sent_stopping;
   gint64 renewed_at; /* in this phase, or 0 */
   gint64 pinged_at;
   char *program_status; /* (owned) (nullable) */
@@ -38,4 +40,5 @@ void gw_notifier_render (GwNotifier *self, const GwEvent *event);
 void gw_notifier_tick (GwNotifier *self);
 void gw_notifier_ping (GwNotifier *self);
 void gw_notifier_set_status (GwNotifier *self, char *text);
+void gw_notifier_withhold_stopping (GwNotifier *self, gboolean withholds);
 void gw_notifier_name_main_process (GwNotifier *self, pid_t pid);

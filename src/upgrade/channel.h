@@ -26,7 +26,7 @@ typedef enum
 
   /* From a predecessor */
   GW_WORD_TAKE_OVER,
-  GW_WORD_CANCEL,
+  GW_WORD_CANCEL,    /* to the command, this says that the service is stopping */
   GW_WORD_GIVE_BACK, /* cancelled, after the manager was told of the successor */
 } GwWord;
 

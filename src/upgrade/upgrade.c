@@ -91,7 +91,7 @@ failure_free (gpointer data)
   g_free (failure);
 }
 
-/* Tells the program, and closes @requester once it has been told too. */
+/* With the core locked. Tells the program, and closes @requester once it has been told too. */
 static void
 upgrade_announce_failure (GwUpgrade *self, int requester, const GError *error)
 {
@@ -104,7 +104,9 @@ upgrade_announce_failure (GwUpgrade *self, int requester, const GError *error)
   g_source_attach (source, self->context);
   g_main_context_wakeup (self->context);
 
-  if (requester >= 0)
+  if (requester >= 0 && self->core->machine.phases.phase >= GRACEWELL_PHASE_STOPPING)
+    gw_channel_send (requester, GW_WORD_CANCEL, error->message);
+  else if (requester >= 0)
     gw_channel_send (requester, GW_WORD_FAILED, error->message);
   close_if_open (&requester);
 }

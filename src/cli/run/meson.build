@@ -1,6 +1,5 @@
 run_words_sources = files('notification.c')
 cli_sources += run_words_sources + files(
-  '../../manager/position.c',
   'children.c',
   'command.c',
   'ending.c',

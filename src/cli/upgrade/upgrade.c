@@ -5,6 +5,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "commands.h"
+#include "manager/position.h"
 #include "upgrade/channel.h"
 #include "upgrade/request.h"
 
@@ -24,6 +25,32 @@
 
 /* How long the old instance may take to stop accepting, once the new one is serving. */
 #define RETREAT_PATIENCE (5 * G_TIME_SPAN_SECOND)
+
+/* How long after the service the manager may take to signal us too. */
+#define STOP_SIGNAL_PATIENCE (2 * G_TIME_SPAN_SECOND)
+
+static gboolean
+is_reload_command (void)
+{
+  return g_getenv ("MAINPID") != NULL && gw_position_find () == GW_POSITION_STARTED;
+}
+
+static void
+exit_quietly (int signal_number)
+{
+  _exit (EXIT_SUCCESS);
+}
+
+/* A stop cancels the reload, and sends its command the unit's KillSignal=. Any failure of that
+ * command would then be the result of the whole unit, however well the service stopped. */
+static void
+succeed_when_stopped (void)
+{
+  static const int signals[] = { SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2 };
+
+  for (gsize i = 0; i < G_N_ELEMENTS (signals); i++)
+    signal (signals[i], exit_quietly);
+}
 
 static gboolean
 parse_arguments (char **argv, pid_t *pid, GError **error)
@@ -158,15 +185,19 @@ wait_for_result (int channel, pid_t pid, GError **error)
   g_autofree char *text = NULL;
   GwWord word = GW_WORD_NONE;
 
-  while (word != GW_WORD_SERVING && word != GW_WORD_FAILED && word != GW_WORD_CLOSED)
+  while (word != GW_WORD_SERVING && word != GW_WORD_FAILED && word != GW_WORD_CANCEL &&
+         word != GW_WORD_CLOSED)
     {
       g_clear_pointer (&text, g_free);
       word = gw_channel_receive (channel, G_MAXINT64, &text);
     }
 
+  if (word == GW_WORD_CANCEL && is_reload_command ())
+    g_usleep (STOP_SIGNAL_PATIENCE);
+
   if (word == GW_WORD_SERVING)
     gw_channel_wait_for (channel, GW_WORD_CLOSED, g_get_monotonic_time () + RETREAT_PATIENCE);
-  else if (word == GW_WORD_FAILED)
+  else if (word != GW_WORD_CLOSED)
     g_set_error_literal (error, G_IO_ERROR, G_IO_ERROR_FAILED, text);
   else
     g_set_error (error, G_IO_ERROR, G_IO_ERROR_CLOSED, "PID %d ended during the upgrade", pid);
@@ -194,6 +225,9 @@ gw_upgrade_main (int argc, char **argv)
       print_error (error, "; see 'gracewell upgrade --help'");
       return GW_EXIT_USAGE;
     }
+
+  if (is_reload_command ())
+    succeed_when_stopped ();
 
   int channel = check_process (pid, &error) ? send_request (pid, &error) : -1;
 
