@@ -1,6 +1,5 @@
 """An HTTP server on a poll() loop, beside the same server on a GMainLoop, with wrk on loopback."""
 
-import contextlib
 import re
 import resource
 import socket
@@ -9,8 +8,8 @@ from pathlib import Path
 from statistics import median
 
 from harness import BUILD
-from process import Process
 from report import heading, row, span
+from servers import Cleanups
 
 ROUNDS = 5
 
@@ -24,19 +23,15 @@ LOADS = {
 }
 
 
-class Cleanups(contextlib.ExitStack):
-    """Stands in for the test that a Process belongs to."""
-
-    addCleanup = contextlib.ExitStack.callback
-    enterContext = contextlib.ExitStack.enter_context
-
-
 class Server:
     def __init__(self, cleanups, loop, n_quiet):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.address = f"127.0.0.1:{probe.getsockname()[1]}"
-        self.process = Process(cleanups, BUILD / "tests/bench/loop-server", self.address, n_quiet,
-                               env={"GRACEWELL_TEST_LOOP": loop}).ready()
+        self.process = cleanups.enter_context(subprocess.Popen(
+            [BUILD / "tests/bench/loop-server", self.address, str(n_quiet)],
+            env={"GRACEWELL_TEST_LOOP": loop}, stderr=subprocess.PIPE))
+        cleanups.callback(self.process.terminate)
+        assert b"Ready" in self.process.stderr.readline()
 
     def cpu_seconds(self):
         return int(Path(f"/proc/{self.process.pid}/schedstat").read_text().split()[0]) / 1e9

@@ -23,6 +23,20 @@ def serve(hooks):
     return not all([hook() for hook in reversed(hooks)])
 
 
+async def serve_on_asyncio(hooks):
+    stopping = asyncio.Event()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopping.set)
+    notify(b"READY=1")
+    await stopping.wait()
+    notify(b"STOPPING=1")
+    for hook in reversed(hooks):
+        await asyncio.wait_for(hook(), 90)
+
+
+async def hook():
+    pass
+
+
 count = int(sys.argv[1])
 
 if sys.argv[2:] == ["holds"]:
@@ -32,5 +46,9 @@ if sys.argv[2:] == ["holds"]:
         application.hold()
         application.release()
     print((time.monotonic_ns() - began) / count)
+elif sys.argv[2:] == ["asyncio"]:
+    import asyncio
+
+    asyncio.run(serve_on_asyncio([hook] * count))
 else:
     sys.exit(serve([lambda: True for _ in range(count)]))
