@@ -4,12 +4,16 @@ import json
 import os
 import pty
 import re
+import subprocess
 import termios
 import unicodedata
 
 import harness
 from harness import SOURCE
-from journals import IDS, SECOND, Case, Host, Run, audit, runs, store
+from journals import EPOCH, GRACEWELL, IDS, SECOND, Case, Host, Run, audit, runs, store
+from process import Process
+
+KILLED = "Killing process 77 (rsync) with signal SIGKILL."
 
 
 def width(line):
@@ -17,10 +21,6 @@ def width(line):
 
 
 class Printing(Case):
-    def audit(self, *words, **keywords):
-        self.save()
-        return audit("-D", self.folder, *words, **keywords)
-
     def on_terminal(self, *words, columns=100, **env):
         reader, writer = pty.openpty()
         termios.tcsetwinsize(writer, (24, columns))
@@ -127,11 +127,97 @@ class Views(Printing):
                          [r'a\x1b[2J\n\x0d\xc2\x9b\xe2\x80\xae"\%s\x00\xff'])
 
 
-class Status(Printing):
-    def assert_exit(self, result, status, message):
-        self.assertEqual(result.returncode, status, result.stderr)
-        self.assertIn(message, result.stderr)
+class Daily(Printing):
+    def test_failed_and_verdict(self):
+        self.service("killed").start().end("signal", "killed", 9)
+        self.service("failed").start().end("exit-code")
+        for _ in range(40):
+            self.service("good").whole()
+        self.service("up").start()
+        for words, names in (("--failed", "killed failed"), ("--failed -n1", "failed"),
+                             ("--verdict=Killed,running", "killed up"), ("--failed good", ""),
+                             ("--verdict killed --verdict failed -n +1", "killed")):
+            with self.subTest(words):
+                self.assertEqual(self.column("unit", *words.split()),
+                                 [f"{name}.service" for name in names.split()])
+        result = self.audit("--failed", "--check", "good")
+        self.assertEqual((result.returncode, result.stdout, result.stderr), (0, "", ""))
 
+    def test_the_newer_spellings_of_journalctl(self):
+        ids = [self.service().whole().id for _ in range(3)] + [self.service().start().id]
+        for words, expected in (("--invocation=0", ids[3:]), ("--invocation=-1", ids[2:3]),
+                                ("--invocation 1", ids[:1]), ("--invocation=+2", ids[1:2]),
+                                ("--invocation=-4", []), ("-n +2", ids[:2]), ("-n+9", ids),
+                                ("--list-invocations", ids)):
+            with self.subTest(words):
+                self.assertEqual(self.column("invocation", "-u", "web", *words.split()), expected)
+        self.assertEqual(self.audit("-o", "json").stdout, self.audit("--json").stdout)
+        self.assertEqual(self.audit("-o", "verbose").stdout, self.audit("-d").stdout)
+        self.assertIn("Nov 15 07:14", self.audit(env={"TZ": "JST-9"}).stdout)
+        self.assertIn("22:14:20 UTC", self.audit("-I", "--utc", env={"TZ": "JST-9"}).stdout)
+        self.service(uid=7).start()
+        self.expect("--user-unit=web", uid=7)
+
+    def test_the_last_log_lines_are_the_runs_own(self):
+        self.service().start().say("of the run before").end()
+        run = self.service().start()
+        for number in range(15):
+            run.say(f"line {number}")
+            if number == 9:
+                self.save()
+        self.service("other").say("of another unit", UNIT=run.unit)
+        run.say(b"bye\033[2J\nweb.service: clean").end("exit-code")
+        self.service().start().say("of the run after")
+        lines = self.audit("--last", "web").stdout.partition("LAST LOG LINES\n")[2].splitlines()
+        self.assertEqual([line.partition("]: ")[2] for line in lines],
+                         [f"line {number}" for number in range(6, 15)] +
+                         [r"bye\x1b[2J\nweb.service: clean"])
+
+    def test_prometheus(self):
+        self.service().whole(2 * SECOND)
+        self.service().start().stopping().wait(SECOND).line(KILLED).end()
+        self.service('a\\x2d"b').start().stopping().wait(3 * SECOND).say("still here")
+        for number in (7, 8):
+            self.service(f"session-{number}.scope").start().end()
+        text = self.audit("--prometheus", env={"LC_ALL": "C"}).stdout
+        checked = subprocess.run(["promtool", "check", "metrics"], input=text, text=True,
+                                 capture_output=True)
+        self.assertEqual((checked.returncode, checked.stderr), (0, ""))
+        samples = dict(line.removeprefix("gracewell_").rsplit(" ", 1) for line in text.splitlines())
+        for name, value in {
+                'runs{unit="web.service",verdict="killed"}': 1,
+                'runs{unit="web.service",verdict="oom"}': 0,
+                'runs{unit="session-*.scope",verdict="clean"}': 2,
+                'last_run_clean{unit="web.service"}': 0, "journal_readable": 1,
+                'killed_processes{unit="web.service"}': 1,
+                'last_stop_duration_seconds{unit="web.service"}': 1,
+                'longest_stop_duration_seconds{unit="web.service"}': 2,
+                r'stopping_seconds{unit="a\\x2d\"b.service"}': 3}.items():
+            self.assertAlmostEqual(float(samples[name]), value, places=1, msg=name)
+
+    def test_follow_prints_each_end_once(self):
+        ids = [self.service().whole().id for _ in range(12)]
+        run = self.service().start()
+        self.save()
+        follower = Process(self, GRACEWELL, "audit", "-D", self.folder, "-f", "--json", "-n2")
+
+        def expect(*pairs):
+            self.save()
+            for invocation, verdict in pairs:
+                found = json.loads(follower.out.wait_for("{"))
+                self.assertEqual((found["invocation"], found["verdict"]), (invocation, verdict))
+
+        expect((ids[-1], "clean"), (run.id, "running"))
+        run.stopping().wait(6 * SECOND).say("still here")
+        expect((run.id, "stopping"))
+        run.end("timeout")
+        expect((run.id, "timeout"))
+        behind = Run(Host("beta", EPOCH - 3600 * SECOND), "db").whole()
+        store(self.folder / "beta.journal", behind.host.data())
+        expect((behind.id, "clean"))
+
+
+class Status(Printing):
     def test_check(self):
         self.service("gone").whole()
         self.service("good").whole()
@@ -192,6 +278,11 @@ class Status(Printing):
                 ("--boot=x", "not a boot"), ("--uid=no-such", "not a user"),
                 ("a.socket", "not a service"), ("a/b", "not the name of a unit"),
                 ("--invocation=xyz", "not an invocation"), ("-s -d", "does not go with"),
+                ("--verdict=bad", "not a verdict; those are clean failed"),
+                ("--verdict=,", "not a verdict"), ("-o yaml", "not a format"),
+                ("--invocation=-1", "needs a unit"), ("--shutdown web", "does not go with"),
+                ("-f --check", "does not go with"), ("-f -s", "does not go with --summary"),
+                ("--prometheus --json", "does not go with"),
                 ("--file=x", "does not go with"), ("-S today -U yesterday", "is later than")):
             with self.subTest(words):
                 self.assert_exit(self.audit(*words.split()), 2, message)

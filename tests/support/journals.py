@@ -1,5 +1,6 @@
 """Writes journal files of made-up hosts, with the fields that systemd 252 gives their entries."""
 
+import copy
 import hashlib
 import json
 import os
@@ -21,6 +22,10 @@ IDS = {
     "started": "39f53479d3a045ac8e11786248231fbf",
     "stopping": "de5b426a63be47a7b6ac3eaac82e2f6f",
     "stopped": "9d1aaa27d60140bd96365438aad20286",
+    "start-failed": "be02cf6855d2428ba40df7e9d022f03d",
+    "reloading": "d34d037fff1847e6ae669a370e694725",
+    "reloaded": "7b05ebc668384222baa8881179cfda54",
+    "resources": "ae8f7b866b0347b9af31fe1c80b127c0",
     "success": "7ad2d189f7e94e70a38c781354912448",
     "failure": "d9b373ed55a64feb8242e02dbe79a49c",
     "process-exit": "98e322203f7a4ed290d09fe03c09fe15",
@@ -53,6 +58,11 @@ def store(path, data):
     """Turns exported entries into a journal file."""
     subprocess.run([REMOTE, "-o", path, "-"], input=data, check=True, capture_output=True)
     return path
+
+
+def journalctl(folder, *words):
+    return subprocess.run(["journalctl", "-D", folder, *words], check=True,
+                          capture_output=True).stdout
 
 
 def audit(*words, env=None, prefix=(), **keywords):
@@ -109,10 +119,12 @@ def process(pid, uid, name, unit):
 
 
 class Run:
-    """One invocation of a service on `host`, under the manager of `uid` if there is one."""
+    """One invocation of a unit on `host`, under the manager of `uid` if there is one."""
 
     def __init__(self, host, name, uid=None):
-        self.host, self.unit, self.uid = host, f"{name}.service", uid
+        is_whole = name.endswith((".scope", ".mount", ".swap", ".socket", ".target"))
+        self.host, self.unit, self.uid = host, name if is_whole else f"{name}.service", uid
+        self.predecessor = None
         self.pid = host.number()
         self.id = make_id((host.name, self.pid))
         self.stop_began = None
@@ -127,15 +139,45 @@ class Run:
         scope = "" if self.uid is None else "USER_"
         self.host.log(**{
             **self._sender(1 if self.uid is None else 900, "systemd", "init.scope"),
-            "MESSAGE": f"{message.title()} {self.unit}.", "MESSAGE_ID": IDS[message],
+            "MESSAGE": f"{message.title()} {self.unit}.", "MESSAGE_ID": IDS.get(message),
             "CODE_FILE": "src/core/job.c", "CODE_LINE": 767, "CODE_FUNC": "job_emit_done_message",
             f"{scope}UNIT": self.unit, f"{scope}INVOCATION_ID": self.id, **fields})
         return self
 
+    def line(self, text, **fields):
+        """Writes one of the manager's lines that have no MESSAGE_ID."""
+        return self.manager("", **{"MESSAGE": f"{self.unit}: {text}", **fields})
+
+    def say(self, text, **fields):
+        """Writes a line of the service's own log."""
+        self.host.log(**{**self._sender(self.pid, "service", self.unit),
+                         "_SYSTEMD_INVOCATION_ID": self.id, "MESSAGE": text, **fields})
+        return self
+
+    def wait(self, usec):
+        self.host.now += usec
+        return self
+
+    def begin_upgrade(self):
+        """Returns the successor."""
+        successor = copy.copy(self)
+        successor.pid, successor.predecessor = self.host.number(), self.pid
+        self.record("upgrade-began", SUCCESSOR_PID=successor.pid)
+        return successor
+
+    def upgrade(self):
+        """Returns a successor that has taken over. This instance then begins to drain."""
+        successor = self.begin_upgrade().record("ready", OUTCOME="clean")
+        self.record("upgrade-ended", SUCCESSOR_PID=successor.pid, OUTCOME="clean")
+        self.record("stopping", REASON="upgraded")
+        self.stop_began = self.host.now
+        return successor
+
     def record(self, event, raw=None, **fields):
         """Writes a record of the library's. Keywords get its prefix, and `raw` fields do not."""
         own = {"FORMAT": 1, "EVENT": event, "UNIT": self.unit, "INVOCATION_ID": self.id,
-               "MONOTONIC_USEC": self.host.now + 100 - self.host.booted, **fields}
+               "MONOTONIC_USEC": self.host.now + 100 - self.host.booted,
+               "PREDECESSOR_PID": self.predecessor, **fields}
         self.host.log(**{
             **self._sender(self.pid, "service", self.unit), "_SYSTEMD_INVOCATION_ID": self.id,
             "MESSAGE": f"{self.unit}: {event}", "MESSAGE_ID": make_id(event),
@@ -202,6 +244,14 @@ class Case(unittest.TestCase):
         if self.host.entries:
             store(self.folder / f"{self.host.number()}.journal", self.host.data())
             self.host.entries.clear()
+
+    def audit(self, *words, **keywords):
+        self.save()
+        return audit("-D", self.folder, *words, **keywords)
+
+    def assert_exit(self, result, status, message=""):
+        self.assertEqual(result.returncode, status, result.stderr)
+        self.assertIn(message, result.stderr)
 
     def runs(self, *words):
         self.save()

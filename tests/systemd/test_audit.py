@@ -1,7 +1,9 @@
 """`gracewell audit` on runs that really ended each way, under the system's manager and a user's."""
 
+import json
 import os
 import signal
+import subprocess
 import threading
 import time
 import unittest
@@ -12,8 +14,11 @@ import manager
 from harness import PUPPET
 from journals import IDS
 from manager import AS_USER, Unit, run, until
+from process import Process
 
 IGNORE_TERM = "trap '' TERM; systemd-notify --ready; exec sleep infinity"
+WITH_STUBBORN_HELPER = ("(trap '' TERM; systemd-notify --ready; exec tail -f /dev/null) & "
+                        "exec sleep infinity")
 
 
 class Ends:
@@ -29,6 +34,10 @@ class Ends:
 
     def runs(self, unit):
         return journals.runs(unit.stem, *(["--uid=tester"] if self.user else []))
+
+    def check(self, unit):
+        words = ["--uid=tester"] if self.user else []
+        return journals.audit("--check", unit.stem, *words).returncode
 
     def expect(self, unit, **expected):
         unit.result()
@@ -89,6 +98,52 @@ class Ends:
         found = self.expect(unit.do("stop"), verdict="timeout", limit="TimeoutStopSec",
                             culprit="sleep (TimeoutStopSec=)", failed_process="SIGKILL")
         self.assertGreater(found["stop_usec"], 0)
+
+    def with_helper(self, **service):
+        unit = self.start("sh", "-c", WITH_STUBBORN_HELPER, NotifyAccess="all", **service)
+        until(lambda: "tail -f /dev/null\n" in unit.systemctl("status", unit.name), "the helper")
+        return unit.do("stop")
+
+    def test_a_helper_that_is_killed_or_left_is_named(self):
+        self.expect(self.with_helper(KillMode="mixed"), verdict="killed", culprit="tail (killed)")
+        self.expect(self.with_helper(TimeoutStopSec="100ms"),
+                    verdict="timeout", culprit="tail (TimeoutStopSec=)")
+        found = self.expect(self.with_helper(KillMode="process"), verdict="leftover")
+        [helper] = found["left"]
+        os.kill(helper["pid"], signal.SIGKILL)
+        self.assertEqual(helper["command"], "tail")
+
+    def test_which_limit_fired(self):
+        slow = Unit(self, "sleep", "infinity", user=self.user, TimeoutStartSec="100ms")
+        self.expect(slow.do("start", check=False), verdict="timeout", limit="TimeoutStartSec")
+        self.expect(self.plain(RuntimeMaxSec="100ms"), verdict="timeout", limit="RuntimeMaxSec")
+
+    def test_the_start_limit(self):
+        unit = self.start("true", Type="simple", Restart="always", RestartSec=0,
+                          StartLimitInterval="1h", StartLimitBurst=2)
+        unit.wait_for("ActiveState", "failed")
+        self.assertEqual([(found["verdict"], found["start_refused"]) for found in self.runs(unit)],
+                         [("clean", False), ("failed", True)])
+
+    def test_a_stop_that_lands_on_a_start(self):
+        for kind in ("notify", "oneshot"):
+            unit = Unit(self, "sleep", "infinity", user=self.user, Type=kind)
+            unit.do("start", "--no-block").wait_for("SubState", "start")
+            self.expect(unit.do("stop"), trigger="stop")
+
+    def test_a_stop_that_is_stuck_right_now(self):
+        unit = self.start("sh", "-c", IGNORE_TERM, NotifyAccess="all").do("stop", "--no-block")
+        unit.wait_for("SubState", "stop-sigterm")
+        [earlier], [later] = self.runs(unit), self.runs(unit)
+        self.assertEqual((later["verdict"], self.check(unit)), ("stopping", 1))
+        self.assertLess(earlier["stopping_usec"], later["stopping_usec"])
+        self.expect(unit.do("kill", "-sKILL"), verdict="killed")
+
+    def test_a_failed_reload(self):
+        unit = self.plain(ExecReload="false").do("reload", check=False)
+        self.assertEqual((self.runs(unit)[0]["culprit"], self.check(unit)),
+                         ("reload failed: ExecReload: status 1", 1))
+        self.expect(unit.do("stop"), verdict="clean")
 
     def test_an_automatic_restart_is_not_the_trigger(self):
         unit = self.kill(self.plain(Restart="always", RestartSec=0), signal.SIGKILL)
@@ -162,14 +217,17 @@ class Ends:
     def test_records_in_the_units_name_from_others_count_for_nothing(self):
         unit = self.start(PUPPET)
         invocation = unit.show("InvocationID")
+        message = f"MESSAGE={unit.name}: Killing process 5 (a) with signal SIGKILL."
         names = "".join(f"{prefix}UNIT={unit.name}\n{prefix}INVOCATION_ID={invocation}\n"
                         for prefix in ("", "USER_", "GRACEWELL_"))
         for fields in (f"MESSAGE_ID={IDS['success']}\n_PID=1",
                        f"MESSAGE_ID={IDS['failure']}\nUNIT_RESULT=watchdog",
-                       "GRACEWELL_FORMAT=1\nGRACEWELL_EVENT=exit\nGRACEWELL_OUTCOME=forced"):
+                       "GRACEWELL_FORMAT=1\nGRACEWELL_EVENT=exit\nGRACEWELL_OUTCOME=forced",
+                       "GRACEWELL_FORMAT=1\nGRACEWELL_EVENT=ready\nGRACEWELL_PREDECESSOR_PID=5",
+                       "CODE_FUNC=log_kill\n_PID=1"):
             for prefix in ([], AS_USER):
-                run(*prefix, "logger", "--journald", input=f"MESSAGE=fake\n{names}{fields}\n")
-        self.assertEqual(len(manager.journal("MESSAGE=fake", f"UNIT={unit.name}")), 6)
+                run(*prefix, "logger", "--journald", input=f"{message}\n{names}{fields}\n")
+        self.assertEqual(len(manager.journal(message)), 10)
         self.expect(unit.do("stop"), verdict="clean", trigger="stop")
 
 
@@ -181,6 +239,70 @@ class System(Ends, unittest.TestCase):
         found = self.runs(unit.do("stop"))
         self.assertEqual([(each["verdict"], each["culprit"]) for each in found],
                          20 * [("failed", "flush")])
+
+    def test_a_scope(self):
+        scope = Process(self, "systemd-run", "--scope", "-u", "session-7", "-pTimeoutStopSec=100ms",
+                        "sh", "-c", "trap '' TERM; echo up; exec sleep infinity", notify=False)
+        scope.out.wait_for("up")
+        self.assertEqual(journals.runs("session-7.scope")[0]["verdict"], "running")
+        run("systemctl", "stop", "session-7.scope")
+        self.assertRegex(journals.audit().stdout, r"session-7.scope .* timeout .*TimeoutStopSec")
+
+    def test_a_busy_mount(self):
+        Path("/run/systemd/system/run-data.mount").write_text(
+            "[Unit]\nDefaultDependencies=no\n[Mount]\nWhat=tmpfs\nType=tmpfs\nWhere=/run/data\n")
+        run("systemctl", "start", "run-data.mount")
+        with open("/run/data/file", "w"):
+            run("systemctl", "stop", "run-data.mount", check=False)
+        self.assertRegex(journals.audit("--last", "/run/data").stdout, "the stop failed, status 32")
+        run("systemctl", "stop", "run-data.mount")
+        self.assertEqual([found["verdict"] for found in journals.runs("/run/data")],
+                         ["failed", "clean"])
+
+    def test_a_start_whose_condition_is_unmet_is_no_run(self):
+        unit = self.plain().do("stop")
+        Path(f"/run/systemd/system/{unit.name}.d").mkdir()
+        Path(f"/run/systemd/system/{unit.name}.d/a.conf").write_text(
+            "[Unit]\nConditionPathExists=/nowhere\n")
+        run("systemctl", "daemon-reload")
+        since = f"--since=@{time.time_ns() // 1000}us"
+        unit.do("start")
+        last_line = manager.journal("-n1", "-u", unit.name)[0]
+        self.assertIn("skipped", last_line["MESSAGE"])
+        self.assertEqual(journals.runs("--file", "-", input=json.dumps(last_line)), [])
+        self.assertEqual(journals.runs(since, unit.name), [])
+
+    if manager.version() >= 254:
+        def test_restart_mode_direct(self):
+            unit = self.start(PUPPET, "stop flush hang", Restart="on-failure", RestartSec=0,
+                              RestartMode="direct", SuccessExitStatus="SIGUSR1")
+            self.kill(unit, signal.SIGKILL).wait_for("NRestarts", "1")
+            unit.wait_for("SubState", "running")
+            self.assertEqual([found["verdict"] for found in self.runs(unit)], ["killed", "running"])
+            self.kill(self.stop_until_hook_begins(unit), signal.SIGUSR1).result()
+            self.assertEqual([self.runs(unit)[1][key] for key in ("verdict", "culprit")],
+                             ["unknown", "flush"])
+
+    def test_the_last_log_lines_from_the_journal_and_from_an_export(self):
+        unit = self.start("sh", "-c", "seq 20; systemd-notify --ready; exec sleep infinity",
+                          NotifyAccess="all")
+        until(lambda: "20" in unit.messages(), "the last line")
+        text = journals.audit("--last", unit.do("stop").name).stdout
+        self.assertRegex(text, r"LAST LOG LINES\n.*: 11\n(.*\n){8}.*: 20\n$")
+        for form in ("export", "json"):
+            with subprocess.Popen(["journalctl", "-o", form], stdout=subprocess.PIPE) as saved:
+                result = journals.audit("--last", unit.name, "--file", "-", stdin=saved.stdout)
+            self.assertEqual(result.stdout, text)
+
+    def test_follow(self):
+        unit = self.plain().do("restart")
+        follower = Process(self, journals.GRACEWELL, "audit", "-f", "--json", "-n1", unit.name)
+        self.assertEqual(json.loads(follower.out.wait_for("{"))["verdict"], "running")
+        unit.do("restart")
+        self.assertEqual(json.loads(follower.out.wait_for("{"))["trigger"], "restart")
+        run("journalctl", "--rotate")
+        self.kill(unit, signal.SIGSEGV)
+        self.assertEqual(json.loads(follower.out.wait_for("{"))["verdict"], "crashed")
 
     def test_suppressed_messages(self):
         unit = self.start("sh", "-c", "while echo chatter; do sleep 0.001; done", Type="exec",
@@ -202,18 +324,6 @@ class System(Ends, unittest.TestCase):
         self.assertRegex(result.stderr, "no permission .* systemd-journal")
 
     def test_a_namespace(self):
-        folder = Path("/run/systemd/system")
-        (folder / "systemd-journald@.socket").write_text(
-            "[Socket]\nListenStream=/run/systemd/journal.%i/stdout\nPassCredentials=yes\n"
-            "ListenDatagram=/run/systemd/journal.%i/socket\n"
-            "ListenDatagram=/run/systemd/journal.%i/dev-log\n")
-        (folder / "systemd-journald-varlink@.socket").write_text(
-            "[Socket]\nListenStream=/run/systemd/journal.%i/io.systemd.journal\n"
-            "Service=systemd-journald@%i.service\n")
-        (folder / "systemd-journald@.service").write_text(
-            "[Service]\nExecStart=/usr/lib/systemd/systemd-journald %i\nType=notify\n"
-            "Sockets=systemd-journald@%i.socket\nRuntimeDirectory=systemd/journal.%i\n"
-            "RuntimeDirectoryPreserve=yes\nLogsDirectory=journal/%m.%i\n")
         other = self.plain().do("stop")
         unit = self.start(PUPPET, "stop flush fail=full", LogNamespace="shop").do("stop")
         self.expect(unit, verdict="failed", culprit="status 1")

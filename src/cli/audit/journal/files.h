@@ -22,6 +22,7 @@ typedef struct
   int fd;             /* Held, so that a rotation takes nothing away. */
   gboolean is_export; /* It is not in the journal's own format, so it is read as text. */
   gboolean in_namespace;
+  gboolean has_entries;
   gboolean several_boots;
   int error;            /* (atomic) An errno, once the file has been found unreadable or damaged. */
   GError *export_error; /* (owned) (nullable) Why an export could not be read to its end. */

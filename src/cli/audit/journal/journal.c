@@ -124,8 +124,8 @@ journal_find_boots (GwJournal *self)
       const GwSegment *segment = self->segments->pdata[i];
       GwBoot *boot = g_hash_table_lookup (self->boots, &segment->boot);
 
-      if (boot == NULL)
-        {
+      segment->file->has_entries = TRUE;
+ if (boot == NULL) {
           boot = g_new (GwBoot, 1);
           *boot =
               (GwBoot){ .id = segment->boot, .last_usec = GW_NONE, .next_began_realtime = GW_NONE };
@@ -305,18 +305,38 @@ gw_journal_has_bad_export (const GwJournal *self)
   return FALSE;
 }
 
+static gboolean
+file_is_damaged (const GwFile *file)
+{
+  return (file->error != 0 && file->error != EACCES) || file_has_bad_export (file);
+}
+
 /* Whether records may be missing from anywhere in it. */
 gboolean
 gw_journal_is_damaged (const GwJournal *self)
 {
   for (guint i = 0; i < self->files->len; i++)
-    {
-      const GwFile *file = self->files->pdata[i];
+    if (file_is_damaged (self->files->pdata[i]))
+      return TRUE;
+  return FALSE;
+}
 
-      if (file->error != 0 && file->error != EACCES)
+/* A file that cannot be read at all may be of any boot. */
+gboolean
+gw_journal_is_boot_damaged (const GwJournal *self, sd_id128_t boot)
+{
+  for (guint i = 0; i < self->files->len; i++)
+    if (file_is_damaged (self->files->pdata[i]) && !((GwFile *) self->files->pdata[i])->has_entries)
+      return TRUE;
+
+  for (guint i = 0; i < self->segments->len; i++)
+    {
+      const GwSegment *segment = self->segments->pdata[i];
+
+      if (file_is_damaged (segment->file) && sd_id128_equal (segment->boot, boot))
         return TRUE;
     }
-  return gw_journal_has_bad_export (self);
+  return FALSE;
 }
 
 /* Returns a file that we need and may not read, or NULL. @uid is the one user whose units are

@@ -30,6 +30,7 @@ gboolean gw_journal_select_boot (GwJournal *self, sd_id128_t id, int offset);
 GPtrArray *gw_journal_list_segments_of_boot (const GwJournal *self, sd_id128_t boot);
 GHashTable *gw_journal_list_namespace_units (GwJournal *self);
 gboolean gw_journal_is_damaged (const GwJournal *self);
+gboolean gw_journal_is_boot_damaged (const GwJournal *self, sd_id128_t boot);
 gboolean gw_journal_has_bad_export (const GwJournal *self);
 const char *gw_journal_find_forbidden_file (const GwJournal *self, gint64 uid);
 gboolean gw_journal_report_problems (const GwJournal *self, gint64 uid);

@@ -158,6 +158,18 @@ context_manager_outlived (const Context *self,
   return FALSE;
 }
 
+/* Whether the system went all the way down after the run had started. */
+static gboolean
+context_has_complete_shutdown (const Context *self, const GwRun *run)
+{
+  Notices shutdowns = context_find_notices (self, run, GW_KIND_SHUTDOWN, "");
+
+  for (guint i = 0; i < shutdowns.count; i++)
+    if (g_str_equal (shutdowns.records[i]->key.unit, "final.target"))
+      return TRUE;
+  return FALSE;
+}
+
 static void
 context_describe_system_run (const Context *self, GwRun *run, GwCircumstances *circumstances)
 {
@@ -165,6 +177,7 @@ context_describe_system_run (const Context *self, GwRun *run, GwCircumstances *c
 
   run->suppressed = context_count_suppressed (self, run, run->key.unit);
   circumstances->shutdown = context_is_in_shutdown (self, run, stop_job);
+ circumstances->outlived_shutdown = run->end == NULL && context_has_complete_shutdown (self, run);
 }
 
 /* A user's units and their manager share the rate limit, and the stop, of user@UID.service. */
@@ -209,7 +222,7 @@ context_judge (Context *self, GwRun *run)
   const GwRun *next = context_find_next_run (self, run);
   GwPresence presence = gw_presence_of_run (self->presence, run);
   GwCircumstances circumstances = { .confirmed_alive = presence == GW_PRESENCE_ALIVE,
-                                    .records_lost = self->is_damaged };
+                                    .records_lost = self->is_damaged && gw_journal_is_boot_damaged (self->journal, run->key.boot) };
 
   if (circumstances.confirmed_alive)
     circumstances.now = g_get_monotonic_time ();

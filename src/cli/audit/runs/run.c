@@ -375,15 +375,15 @@ gw_run_is_of_listed_type (const GwRun *self)
           g_str_has_suffix (self->key.unit, ".swap"));
 }
 
-/* Whether it is what users know as a run. The manager also reports every mount that some other
- * program has made and removed. */
+/* Whether a run that has been judged is worth a row. The manager also reports every mount that some
+ * other program has made and removed, and it never unmounts the kernel's own file systems. */
 gboolean
 gw_run_is_listed (const GwRun *self)
 {
   const GwManagerView *manager = &self->manager;
-  gboolean had_job =
-      manager->first != NULL || manager->stopping != NULL || manager->stopped != NULL;
+  gboolean was_stopped = manager->stopping != NULL || manager->stopped != NULL;
+gboolean is_known = manager->first != NULL && self->verdict != GW_VERDICT_UNKNOWN;
 
   return gw_run_is_of_listed_type (self) && !manager->skipped &&
-         (had_job || run_is_of_processes (self));
+         (was_stopped || is_known || run_is_of_processes (self));
 }

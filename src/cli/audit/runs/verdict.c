@@ -194,8 +194,10 @@ run_is_proven_clean (const GwRun *self, const GwCircumstances *circumstances)
     return TRUE;
   if (circumstances->records_lost || (manager->stopping != NULL && !was_stopped))
     return FALSE;
-  if (self->key.owner == GW_NONE)
-    return exited_clean && (was_stopped || self->unit_first == NULL);
+  
+/* Some units of the early boot are meant never to be stopped. Those that ran to their end are done. */
+if (circumstances->outlived_shutdown) return run_is_finished_oneshot (self);
+if (self->key.owner == GW_NONE) return exited_clean && (was_stopped || self->unit_first == NULL);
   return exited_clean || manager->over != NULL || circumstances->manager_saw_end ||
          run_is_finished_oneshot (self);
 }

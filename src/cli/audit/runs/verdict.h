@@ -14,7 +14,8 @@ typedef struct
   gboolean manager_saw_end; /* It is gone, and its manager was there to log any failure. */
   gboolean records_lost;    /* Its manager's record of a failure could be missing. */
   gboolean shutdown;        /* Its stop, if any, was part of a system shutdown. */
-  gint64 now;               /* The time of that last word, on the boot's monotonic clock. */
+  gboolean outlived_shutdown; /* The system went down without stopping it. */
+ gint64 now;               /* The time of that last word, on the boot's monotonic clock. */
 } GwCircumstances;
 
 void gw_run_judge (GwRun *self, const GwCircumstances *circumstances);

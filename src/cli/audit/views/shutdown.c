@@ -5,9 +5,9 @@
 #include "audit/views/table.h"
 #include "audit/views/views.h"
 
-/* A step that went well is shown if it took at least this share of the whole. */
+/* A step that did not go wrong is shown if it took at least this share of the whole. */
 #define NOTABLE_SHARE 0.02
-#define MOST_OTHERS 10
+#define MOST_OTHERS 5
 
 static gint64
 step_get_duration (const GwStep *step)
@@ -15,10 +15,17 @@ step_get_duration (const GwStep *step)
   return step->ended - step->began;
 }
 
+/* Unknown is not enough, since one damaged file can make that of a hundred steps. */
+static gboolean
+step_went_wrong (const GwStep *step)
+{
+  return gw_step_is_faulty (step) && (step->run->verdict != GW_VERDICT_UNKNOWN || !step->finished);
+}
+
 static gboolean
 step_is_notable (const GwStep *step, const GwShutdown *shutdown)
 {
-  return gw_step_is_faulty (step) ||
+  return step_went_wrong (step) ||
          step_get_duration (step) >= NOTABLE_SHARE * (shutdown->ended - shutdown->began);
 }
 
@@ -114,8 +121,8 @@ steps_compare_worst_first (gconstpointer a, gconstpointer b)
 {
   const GwStep *one = *(GwStep *const *) a, *other = *(GwStep *const *) b;
 
-  if (gw_step_is_faulty (one) != gw_step_is_faulty (other))
-    return GW_COMPARE (gw_step_is_faulty (other), gw_step_is_faulty (one));
+  if (step_went_wrong (one) != step_went_wrong (other))
+    return GW_COMPARE (step_went_wrong (other), step_went_wrong (one));
   return GW_COMPARE (step_get_duration (other), step_get_duration (one));
 }
 
@@ -131,7 +138,7 @@ shutdown_list_others (const GwShutdown *shutdown)
       g_ptr_array_add (others, shutdown->steps->pdata[i]);
 
   g_ptr_array_sort (others, steps_compare_worst_first);
-  while (others->len > MOST_OTHERS && !gw_step_is_faulty (others->pdata[others->len - 1]))
+  while (others->len > MOST_OTHERS && !step_went_wrong (others->pdata[others->len - 1]))
     g_ptr_array_set_size (others, others->len - 1);
   return others;
 }
@@ -187,5 +194,5 @@ gw_view_shutdown (GwPage *page, const GwShutdown *shutdown)
 
   if (n_hidden > 0)
     g_string_append_printf (
-        page->text, "\nQuicker steps that went well: %u. --json lists them all.\n", n_hidden);
+        page->text, "\nQuicker steps that are left out: %u. --json lists them all.\n", n_hidden);
 }

@@ -50,13 +50,13 @@ page_add_units (GwPage *page, GPtrArray *summaries)
 {
   const GwColumn columns[] = {
     { "UID", GW_COLUMN_RIGHT, .hidden = !page->several_users },
-    { "UNIT", GW_COLUMN_NAME, 16 },
-    { "RUNS", GW_COLUMN_RIGHT },
+    { "UNIT", GW_COLUMN_NAME, 12 },
+{ "RUNS", GW_COLUMN_RIGHT },
     { "MEDIAN", GW_COLUMN_RIGHT },
-    { "P95", GW_COLUMN_RIGHT },
+    { "P95", GW_COLUMN_RIGHT, .hidden = page->several_users && page->width < 100 },
     { "LONGEST", GW_COLUMN_RIGHT },
     { "TREND", GW_COLUMN_RIGHT },
-    { "VERDICTS", GW_COLUMN_WRAP, 24 },
+    { "VERDICTS", GW_COLUMN_WRAP, 18 },
   };
   g_autoptr (GwTable) table = gw_table_new (columns, G_N_ELEMENTS (columns));
 
