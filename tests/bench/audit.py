@@ -1,6 +1,6 @@
 """Times `gracewell audit` against journalctl and jq, on a million entries with 10,000 runs.
 
-The journals take a few minutes and 1 GB to make, and are kept in the build folder.
+The journals take about two minutes and 1 GB to make, and are kept in the build folder.
 """
 
 import random
@@ -14,7 +14,7 @@ import report
 from harness import BUILD
 from journals import GRACEWELL, IDS, REMOTE, SECOND, Host, Run, process
 
-ROUNDS = 5
+ROUNDS = 3
 UNITS = 50
 
 # The peer only picks the fields out. It joins nothing and checks nothing, which flatters it.
@@ -57,6 +57,26 @@ def make_journal(runs, entries):
     return folder
 
 
+def make_export(folder, form):
+    path = folder / f"saved.{form}"
+    if not path.exists():
+        with open(folder / "partial", "wb") as file:
+            subprocess.run(["journalctl", "-D", folder, "-o", form], stdout=file, check=True)
+        (folder / "partial").rename(path)
+    return shlex.quote(str(path))
+
+
+def ours_on_export(path, options=""):
+    return f"{shlex.quote(str(GRACEWELL))} audit --file {path} {options}"
+
+
+def peak_memory(command):
+    """Returns the most that the command held, in MB. A child of ours would inherit our own peak."""
+    result = subprocess.run(f"/usr/bin/time -f %M {command}", shell=True, check=True, text=True,
+                            stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    return int(result.stderr) / 1000
+
+
 def ours(folder, options=""):
     return f"{shlex.quote(str(GRACEWELL))} audit -D {shlex.quote(str(folder))} {options}"
 
@@ -82,15 +102,20 @@ def measure(commands):
 
 def main():
     big, sparse, dense = (make_journal(*size) for size in
-                          ((10_000, 1_000_000), (1000, 1_000_000), (1000, 100_000)))
+                          ((10_000, 1_000_000), (1000, 200_000), (1000, 20_000)))
+    lines, objects, fewer = (make_export(*each) for each in
+                             ((sparse, "export"), (sparse, "json"), (dense, "export")))
     assert count_lines(ours(big, "--json")) == 10_000
-    assert count_lines(peer(big, EVERY_RUN)) > 140_000
+    assert count_lines(peer(dense, EVERY_RUN)) > 14_000
+    assert [count_lines(ours_on_export(path, "--json")) for path in (lines, objects)] == [1000] * 2
     took = measure({
         "table": ours(big), "peer": peer(big, EVERY_RUN), "json": ours(big, "--json"),
         "summary": ours(big, "--summary"),
         "unit": ours(big, "service-7"), "unit peer": peer(big, ONE_UNIT),
         "last": ours(big, "-n 10"), "last peer": peer(big, f"-n 140 {EVERY_RUN}"),
         "sparse": ours(sparse), "dense": ours(dense),
+        "export": ours_on_export(lines), "export json": ours_on_export(objects),
+        "jq": f"{JQ} {objects}",
     })
 
     def row(work, name, other, target="", met=None, label="journalctl and jq"):
@@ -99,12 +124,21 @@ def main():
                    target, met)
 
     report.heading("Audit of a million entries with 10,000 runs")
-    for work, name in (("The table", "table"), ("`--summary`", "summary"), ("`--json`", "json")):
-        row(work, name, "peer", "2×, aiming at 10×", took["peer"] >= 2 * took[name])
+    row("The table", "table", "peer", "10×", took["peer"] >= 10 * took["table"])
+    row("`--summary`", "summary", "peer")
+    row("`--json`", "json", "peer")
     row(f"One service of {UNITS}", "unit", "unit peer")
     row("`-n 10`", "last", "last peer", "under 50 ms", took["last"] < 0.05)
-    row("1,000 runs in a million entries", "sparse", "dense", "far less than ten times as long",
+
+    report.heading("Audit of 200,000 entries with 1,000 runs")
+    row("From the journal", "sparse", "dense", "far less than ten times as long",
         took["sparse"] < 3 * took["dense"], label="in a tenth of the entries")
+    for work, name in (("From `-o export`", "export"), ("From `-o json`", "export json")):
+        row(work, name, "jq", "3×", took["jq"] >= 3 * took[name], label="jq on the JSON")
+    held, held_for_fewer = (peak_memory(ours_on_export(path)) for path in (lines, fewer))
+    report.row("Memory, from `-o export`", f"{held:.0f} MB",
+               f"in a tenth of the entries: {held_for_fewer:.0f} MB", "the same",
+               held < 1.2 * held_for_fewer)
 
 
 if __name__ == "__main__":

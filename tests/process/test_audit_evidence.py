@@ -155,7 +155,7 @@ class ScopesAndMounts(Case):
         mount.manager("process-exit", COMMAND="n/a", EXIT_CODE="exited", EXIT_STATUS=32)
         mount.manager("stopped", JOB_TYPE="stop", JOB_RESULT="failed").stopping().end()
         self.assertEqual([(run["verdict"], run["culprit"]) for run in self.runs("/srv/my-data/")],
-                         [("failed", "status 32"), ("clean", None)])
+                         [("failed", "umount: status 32"), ("clean", None)])
 
     def test_what_has_no_row(self):
         self.service("of-docker.mount").manager("success")

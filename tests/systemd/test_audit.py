@@ -206,9 +206,9 @@ class Ends:
 
     def test_leaving_in_the_middle_of_the_cleanup_is_not_clean(self):
         unit = self.stop_until_hook_begins(self.start(PUPPET, "stop flush hang"))
-        self.expect(self.kill(unit, signal.SIGUSR1), verdict="killed")
-        unit = self.start(PUPPET, "stop flush hang", SuccessExitStatus="SIGUSR1")
-        self.expect(self.kill(self.stop_until_hook_begins(unit), signal.SIGUSR1), verdict="unknown")
+        self.expect(self.kill(unit, signal.SIGVTALRM), verdict="killed")
+        unit = self.start(PUPPET, "stop flush hang", SuccessExitStatus="SIGVTALRM")
+        self.expect(self.kill(self.stop_until_hook_begins(unit), signal.SIGVTALRM), verdict="unknown")
 
     def test_a_command_before_the_service_does_not_give_the_verdict(self):
         unit = self.start(PUPPET, ExecStartPre=f'-{PUPPET} "loop error=no"').do("stop")
@@ -275,11 +275,11 @@ class System(Ends, unittest.TestCase):
     if manager.version() >= 254:
         def test_restart_mode_direct(self):
             unit = self.start(PUPPET, "stop flush hang", Restart="on-failure", RestartSec=0,
-                              RestartMode="direct", SuccessExitStatus="SIGUSR1")
+                              RestartMode="direct", SuccessExitStatus="SIGVTALRM")
             self.kill(unit, signal.SIGKILL).wait_for("NRestarts", "1")
             unit.wait_for("SubState", "running")
             self.assertEqual([found["verdict"] for found in self.runs(unit)], ["killed", "running"])
-            self.kill(self.stop_until_hook_begins(unit), signal.SIGUSR1).result()
+            self.kill(self.stop_until_hook_begins(unit), signal.SIGVTALRM).result()
             self.assertEqual([self.runs(unit)[1][key] for key in ("verdict", "culprit")],
                              ["unknown", "flush"])
 

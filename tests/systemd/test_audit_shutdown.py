@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -66,6 +67,12 @@ def power_off(scene, folder):
     sys.exit(f"The container did not end, with {kept} open")
 
 
+def has_ended(container):
+    """The last stage stops every process for a moment. nsenter then stops too, and stays so."""
+    os.killpg(container.pid, signal.SIGCONT)
+    return container.poll() is not None
+
+
 class Poweroff(unittest.TestCase):
     def play(self, scene):
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
@@ -74,13 +81,15 @@ class Poweroff(unittest.TestCase):
         (folder / "units").mkdir()
         for name in POWEROFF_UNITS:
             shutil.copy(f"/usr/lib/systemd/system/{name}", folder / "units")
-        result = subprocess.run(
-            [SOURCE / "tests/support/with-systemd", "--bind", SOURCE, "--bind", BUILD, "--bind",
-             folder, "env", f"AUDIT_SCENE={scene.__name__}", sys.executable, __file__, folder],
-            capture_output=True, text=True, timeout=2 * PATIENCE)
-        if result.returncode == 77:
+        with open(folder / "errors", "w") as errors:
+            container = subprocess.Popen(
+                [SOURCE / "tests/support/with-systemd", "--bind", SOURCE, "--bind", BUILD, "--bind",
+                 folder, "env", f"AUDIT_SCENE={scene.__name__}", sys.executable, __file__, folder],
+                stderr=errors, start_new_session=True)
+        until(lambda: has_ended(container), "the container to end")
+        if container.returncode == 77:
             self.skipTest("no systemd container can start here")
-        self.assertNotIn("Traceback", result.stderr)
+        self.assertNotIn("Traceback", (folder / "errors").read_text())
         [shutdown] = journals.runs("-D", self.journal, "--shutdown")
         self.assertEqual((shutdown["goal"], shutdown["complete"]), ("poweroff", True))
         return shutdown

@@ -125,7 +125,8 @@ journal_find_boots (GwJournal *self)
       GwBoot *boot = g_hash_table_lookup (self->boots, &segment->boot);
 
       segment->file->has_entries = TRUE;
- if (boot == NULL) {
+      if (boot == NULL)
+        {
           boot = g_new (GwBoot, 1);
           *boot =
               (GwBoot){ .id = segment->boot, .last_usec = GW_NONE, .next_began_realtime = GW_NONE };

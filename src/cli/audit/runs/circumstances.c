@@ -177,7 +177,7 @@ context_describe_system_run (const Context *self, GwRun *run, GwCircumstances *c
 
   run->suppressed = context_count_suppressed (self, run, run->key.unit);
   circumstances->shutdown = context_is_in_shutdown (self, run, stop_job);
- circumstances->outlived_shutdown = run->end == NULL && context_has_complete_shutdown (self, run);
+  circumstances->outlived_shutdown = run->end == NULL && context_has_complete_shutdown (self, run);
 }
 
 /* A user's units and their manager share the rate limit, and the stop, of user@UID.service. */
@@ -221,8 +221,10 @@ context_judge (Context *self, GwRun *run)
   const GwBoot *boot = g_hash_table_lookup (self->journal->boots, &run->key.boot);
   const GwRun *next = context_find_next_run (self, run);
   GwPresence presence = gw_presence_of_run (self->presence, run);
-  GwCircumstances circumstances = { .confirmed_alive = presence == GW_PRESENCE_ALIVE,
-                                    .records_lost = self->is_damaged && gw_journal_is_boot_damaged (self->journal, run->key.boot) };
+  GwCircumstances circumstances = {
+    .confirmed_alive = presence == GW_PRESENCE_ALIVE,
+    .records_lost = self->is_damaged && gw_journal_is_boot_damaged (self->journal, run->key.boot)
+  };
 
   if (circumstances.confirmed_alive)
     circumstances.now = g_get_monotonic_time ();

@@ -382,7 +382,7 @@ gw_run_is_listed (const GwRun *self)
 {
   const GwManagerView *manager = &self->manager;
   gboolean was_stopped = manager->stopping != NULL || manager->stopped != NULL;
-gboolean is_known = manager->first != NULL && self->verdict != GW_VERDICT_UNKNOWN;
+  gboolean is_known = manager->first != NULL && self->verdict != GW_VERDICT_UNKNOWN;
 
   return gw_run_is_of_listed_type (self) && !manager->skipped &&
          (was_stopped || is_known || run_is_of_processes (self));

@@ -132,6 +132,10 @@ run_has_failed (const GwRun *self)
   if (run_has_outcome (self, "failed") || manager->start_refused != NULL ||
       gw_record_is (manager->stopped, GW_FIELD_JOB_RESULT, "failed"))
     return TRUE;
+
+  /* When a mount was busy before, systemd 252 logs that failure again for an unmount that works. */
+  if (g_str_has_suffix (self->key.unit, ".mount") && manager->stopping != NULL)
+    return manager->process_exit != NULL && !run_has_result (self, "success");
   if (manager->result != NULL)
     return !run_has_result (self, "success");
   return manager->process_exit != NULL;
@@ -194,10 +198,12 @@ run_is_proven_clean (const GwRun *self, const GwCircumstances *circumstances)
     return TRUE;
   if (circumstances->records_lost || (manager->stopping != NULL && !was_stopped))
     return FALSE;
-  
-/* Some units of the early boot are meant never to be stopped. Those that ran to their end are done. */
-if (circumstances->outlived_shutdown) return run_is_finished_oneshot (self);
-if (self->key.owner == GW_NONE) return exited_clean && (was_stopped || self->unit_first == NULL);
+
+  /* Some units of the early boot are meant never to be stopped. Those that ran to their end are done. */
+  if (circumstances->outlived_shutdown)
+    return run_is_finished_oneshot (self);
+  if (self->key.owner == GW_NONE)
+    return exited_clean && (was_stopped || self->unit_first == NULL);
   return exited_clean || manager->over != NULL || circumstances->manager_saw_end ||
          run_is_finished_oneshot (self);
 }
@@ -349,6 +355,17 @@ processes_describe (GArray *processes, const char *fate)
   return g_string_free (text, FALSE);
 }
 
+/* The manager does not name the command that it runs for a mount. */
+static char *
+run_describe_process_exit (const GwRun *self)
+{
+  g_autofree char *how = gw_process_exit_describe (self->manager.process_exit);
+
+  if (how == NULL || !g_str_has_suffix (self->key.unit, ".mount"))
+    return g_steal_pointer (&how);
+  return g_strconcat (self->manager.stopping != NULL ? "umount: " : "mount: ", how, NULL);
+}
+
 static char *
 run_describe_manager_evidence (const GwRun *self)
 {
@@ -364,7 +381,7 @@ run_describe_manager_evidence (const GwRun *self)
   if (timed_out)
     return g_steal_pointer (&setting);
   if (manager->process_exit != NULL)
-    return gw_process_exit_describe (manager->process_exit);
+    return run_describe_process_exit (self);
   if (manager->start_refused != NULL)
     return g_steal_pointer (&setting);
   if (self->killed->len > 0)

@@ -51,7 +51,7 @@ page_add_units (GwPage *page, GPtrArray *summaries)
   const GwColumn columns[] = {
     { "UID", GW_COLUMN_RIGHT, .hidden = !page->several_users },
     { "UNIT", GW_COLUMN_NAME, 12 },
-{ "RUNS", GW_COLUMN_RIGHT },
+    { "RUNS", GW_COLUMN_RIGHT },
     { "MEDIAN", GW_COLUMN_RIGHT },
     { "P95", GW_COLUMN_RIGHT, .hidden = page->several_users && page->width < 100 },
     { "LONGEST", GW_COLUMN_RIGHT },
