@@ -44,6 +44,7 @@ typedef enum
 } Scheme;
 
 static G_DEFINE_QUARK (gracewell_soup_scheme, scheme)
+static G_DEFINE_QUARK (gracewell_soup_address_known, address_known)
 
 static Scheme
 listener_get_scheme (GSocket *listener)
@@ -87,12 +88,14 @@ listeners_take_over (GwHttpListeners *self, GSocket *listener, gboolean https)
   gracewell_server_add_listener (self->server, copy, NULL);
 }
 
-/* soup_server_get_uris() crashes on a listener that has no IP address. */
+/* soup_server_get_uris() fails with criticals on a listener whose IP address it cannot learn. */
 static gboolean
 can_list_uris (const GSList *listeners)
 {
   for (const GSList *item = listeners; item != NULL; item = item->next)
-    if (g_socket_get_family (item->data) == G_SOCKET_FAMILY_UNIX)
+    if (g_socket_get_family (item->data) == G_SOCKET_FAMILY_UNIX ||
+        (g_socket_is_closed (item->data) &&
+         g_object_get_qdata (item->data, address_known_quark ()) == NULL))
       return FALSE;
 
   return TRUE;
@@ -125,8 +128,11 @@ listeners_take_over_by_uri (GwHttpListeners *self, const GSList *listeners)
   const GSList *uri = uris;
 
   for (const GSList *item = listeners; item != NULL; item = item->next, uri = uri->next)
-    if (libsoup_accepts_from (item->data))
-      listeners_take_over (self, item->data, g_str_equal (g_uri_get_scheme (uri->data), "https"));
+    {
+      g_object_set_qdata (item->data, address_known_quark (), GINT_TO_POINTER (TRUE));
+      if (libsoup_accepts_from (item->data))
+        listeners_take_over (self, item->data, g_str_equal (g_uri_get_scheme (uri->data), "https"));
+    }
 }
 
 static void

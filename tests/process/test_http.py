@@ -11,6 +11,7 @@ import time
 
 import harness
 from clients import BIG_SIZE, HTTP_SERVER, make_certificate, request, tls_context
+from harness import BUILD
 from manager import until
 from process import Process
 from test_servers import ANY_PORT, Case
@@ -301,6 +302,36 @@ class Soup(Case):
         self.server.signal(signal.SIGTERM)
         self.server.notes.wait_for("STOPPING=1")
         self.assertEqual(client.get("/pid").headers["Connection"], "close")
+
+
+class RarerCalls(Case):
+    def start_with_idle_timeout(self, timeout):
+        self.server = Process(self, BUILD / "tests/support/soup-puppet", timeout).ready()
+        self.read_address()
+
+    def read_address(self):
+        self.address = int(self.server.out.wait_for("listening").split()[1])
+
+    def test_requests_hold_off_the_idle_timeout_and_idle_connections_do_not(self):
+        for pause in (0, TAKEN_BACK):
+            self.start_with_idle_timeout("700ms")
+            client, end = self.connect(), time.monotonic() + 1
+            while time.monotonic() < end:
+                self.assertEqual(client.get("/").headers["Connection"], None)
+                time.sleep(pause)
+            self.assertEqual(self.server.wait(), 0)
+            self.assertEqual(client.rest(), b"")
+
+    def test_a_listener_can_be_replaced(self):
+        self.start_with_idle_timeout("infinity")
+        old = self.connect()
+        old.get("/move")
+        self.assertTrue(self.is_refused())
+        self.read_address()
+        for client in (old, self.connect()) * 2:
+            self.assertEqual(client.get("/").headers["Connection"], None)
+        self.server.signal(signal.SIGTERM)
+        self.assertEqual(self.server.wait(), 0)
 
 
 class Framing(Case):

@@ -58,11 +58,11 @@ class UnderLoad(Case):
     def test_a_slow_request_does_not_fill_the_backlog_behind_nginx(self):
         self.address = f"{self.folder}/socket"
         self.deploy(socket=self.listener(Backlog=256))
-        slow = self.connect().send(request("/work?ms=1500"))
+        slow = self.connect().send(request("/work?ms=2000"))
         self.connect().get("/health")
-        # 600 requests a second, from more clients than the backlog has room for.
+        # Over 600 requests a second, from more clients than the backlog has room for.
         with nginx(self.new_port(), self.address) as port, Wrk(port, 100, 160) as first:
-            with Wrk(port, 100, 500) as second, Wrk(port, 100, 700) as third:
+            with Wrk(port, 100, 500) as second, Wrk(port, 100, 1200) as third:
                 self.upgrade()
                 self.assertEqual(slow.response().status, 200)
         self.assertEqual(first.lost + second.lost + third.lost, [])
