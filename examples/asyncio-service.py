@@ -31,7 +31,7 @@ async def main(path: str) -> int:
         print("Saved")
 
     server = await asyncio.start_unix_server(answer, path)
-    lifecycle.on(Gracewell.Stage.PRE_STOP, "stop listening", lambda work: server.close())
+    lifecycle.on(Gracewell.Stage.DRAIN, "stop listening", lambda work: server.close())
     lifecycle.on_stop("save", save)
     return int(await lifecycle.run_async())
 

@@ -57,7 +57,9 @@ class Asyncio(Playing, unittest.TestCase):
         self.assertIn("SIGINT", program.err.all()[-1])
 
     def test_cancelling_the_run_carries_out_the_stop_first(self):
-        self.stop(self.play("cancelled").ready(), 0, "cleanup", "passed on", number=signal.SIGHUP)
+        program = self.play("cancelled").ready()
+        self.stop(program, 0, "cleanup", "passed on", number=signal.SIGHUP)
+        self.assertRegex(program.err.all()[-1], r"Stopped with status 1 .*\(error\).*cancelled")
 
     def test_a_hung_loop_is_ended_at_the_deadline(self):
         program = self.play("hang", env={"GRACEWELL_STOP_TIMEOUT": "200ms"}).ready()

@@ -188,6 +188,7 @@ class WithExceptions:
         program = self.play("early_exception", env=LENIENT)
         self.assertEqual(program.wait(), 1)
         self.assertRegex(program.err.all()[-1], r"Stopped with status 1 .*start-failed")
+        self.assertNotIn("Attempting to run a JS callback", "\n".join(program.err.all()))
 
 
 class Python(AnyLanguage, WithThreads, WithExceptions, unittest.TestCase):

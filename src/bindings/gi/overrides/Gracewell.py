@@ -243,7 +243,8 @@ class Lifecycle(Gracewell.Lifecycle):  # type: ignore
     async def run_async(self) -> int:
         """Runs the lifecycle on asyncio's loop until it has stopped, and returns the exit status.
 
-        Cancelling this asks for the stop. The cancellation is passed on once that is over.
+        Cancelling this, as a task group does when another task raises, stops the lifecycle with an
+        error. The cancellation is passed on once the stop is over.
         """
         import asyncio
 
@@ -251,7 +252,8 @@ class Lifecycle(Gracewell.Lifecycle):  # type: ignore
             try:
                 await stopped.wait()
             except asyncio.CancelledError:
-                self.stop("The task that ran the lifecycle was cancelled")
+                if self.get_cause() is None:
+                    self.fail(_new_error("The task that ran the lifecycle was cancelled"))
                 await stopped.wait()
                 raise
         return int(self.get_exit_status())

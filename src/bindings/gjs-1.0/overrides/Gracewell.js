@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: MIT
 
-// GJS's override for Gracewell: async functions as hooks, and a guard against other threads. GJS
-// loads this file with the typelib, and calls _init() with the namespace as `this`.
+// GJS's override for Gracewell: async functions as hooks, and no calls where GJS cannot take them.
+// GJS loads this file with the typelib, and calls _init() with the namespace as `this`.
 
 /* exported _init */
 
 /** @typedef {(work: Gracewell.Work) => boolean | void | Promise<unknown>} HookFunc */
 
-const {GLib} = imports.gi;
+const {Gio, GLib} = imports.gi;
 
+const keptLifecycles = new Set();
 let Gracewell;
 
 /**
@@ -86,6 +87,24 @@ function refuseThreads() {
     };
 }
 
+// A lifecycle that is dropped without having run calls its stop hooks. GJS drops objects in its
+// garbage collector, where it refuses to call a function. So the process's lifecycle is put in a
+// list that contains itself, and the exit records its hooks as not run.
+function keepFromCollector(name) {
+    const method = Gracewell.Lifecycle.prototype[name];
+
+    Gracewell.Lifecycle.prototype[name] = function (...args) {
+        if (!keptLifecycles.has(this) && !this.get_embedded()) {
+            const list = new Gio.ListStore();
+
+            list.append(list);
+            list.append(this);
+            keptLifecycles.add(this);
+        }
+        return method.apply(this, args);
+    };
+}
+
 function _init() {
     Gracewell = this;
 
@@ -94,4 +113,5 @@ function _init() {
     wrapLastArgument(Gracewell.Hook, 'new');
     wrapLastArgument(Gracewell.Hook.prototype, 'set_undo');
     refuseThreads();
+    ['on', 'on_stop', 'add_hook'].forEach(keepFromCollector);
 }
