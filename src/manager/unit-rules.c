@@ -263,6 +263,10 @@ check_exec_stop (const GwUnitSettings *unit, GwTrait traits)
   if (unit->kill_signal == SIGCONT)
     return NULL;
 
+  /* A further signal does not hurry the library's stop, but the wrapper passes signals on. */
+  if ((traits & GW_TRAIT_LIBRARY) && !gw_unit_runs_wrapper (unit) && unit->kill_signal != SIGKILL)
+    return NULL;
+
   if (sent == unit->kill_signal)
     return gw_finding_new (rule, SUGGESTION, add_wait,
                            "ExecStop=%s does not wait, so a second %s follows at once, which some "

@@ -59,7 +59,8 @@ class Install(ProjectTest):
     def test_the_catalog_man_pages_and_completion_are_there(self):
         wanted = ["lib/systemd/catalog/gracewell.catalog"]
         if (BUILD / "src/cli/gracewell").exists():
-            wanted += ["share/man/man1/gracewell.1", "share/bash-completion/completions/gracewell"]
+            wanted += ["share/man/man1/gracewell.1", "share/bash-completion/completions/gracewell",
+                       *(f"share/man/man1/{page.name}" for page in SOURCE.glob("src/cli/*/*.1"))]
         if (BUILD / "docs/reference/gracewell-1").exists():
             wanted += ["share/doc/gracewell-1/index.html"]
         self.assertEqual([name for name in wanted if not (self.prefix / name).exists()], [])

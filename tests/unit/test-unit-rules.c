@@ -111,6 +111,8 @@ test_exec_stop (void)
       unit->kill_signal = cases[i].kill_signal;
       g_ptr_array_add (unit->exec_stop, g_strsplit (cases[i].line, " ", -1));
       assert_findings (unit, 0, cases[i].expected);
+      if (unit->kill_signal != SIGKILL)
+        assert_findings (unit, GW_TRAIT_LIBRARY, "");
     }
 }
 
