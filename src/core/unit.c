@@ -71,12 +71,9 @@ gw_unit_update_limits (GwUnit *self)
 }
 
 static void
-warn_of_new_faults (GwUnit *self)
+warn_of_faults (GwUnit *self, const GwUnitSettings *settings, GwTrait traits)
 {
-  if (self->settings == NULL || !self->settings->is_service)
-    return;
-
-  g_autoptr (GPtrArray) findings = gw_unit_rules_check (self->settings, self->traits);
+  g_autoptr (GPtrArray) findings = gw_unit_rules_check (settings, traits);
 
   for (guint i = 0; i < findings->len; i++)
     {
@@ -88,6 +85,24 @@ warn_of_new_faults (GwUnit *self)
       self->warned_rules = g_slist_prepend (self->warned_rules, (gpointer) finding->rule);
       gw_core_warn (self->core, finding->rule, finding->problem);
     }
+}
+
+static void
+warn_of_new_faults (GwUnit *self)
+{
+  if (self->settings != NULL && self->settings->is_service)
+    warn_of_faults (self, self->settings, self->traits);
+}
+
+/* With KillMode=mixed we could be killed before the manager has answered, and would then never say
+ * why. So that warning goes out at once, as for a unit with no other fault. */
+static void
+warn_of_start_script (GwUnit *self)
+{
+  g_autoptr (GwUnitSettings) assumed = gw_unit_settings_new ("");
+
+  assumed->kill_mode = GW_KILL_MODE_MIXED;
+  warn_of_faults (self, assumed, GW_TRAIT_BEHIND_SCRIPT);
 }
 
 /* A cron job is in cron's unit, and a command in its terminal's scope. A scope's timeout only
@@ -190,6 +205,9 @@ gw_unit_new (GwCore *core)
   gw_unit_declare (self, GW_TRAIT_LIBRARY);
   if (self->position == GW_POSITION_BEHIND_SCRIPT)
     gw_unit_declare (self, GW_TRAIT_BEHIND_SCRIPT);
+  if (self->position == GW_POSITION_BEHIND_SCRIPT && gw_manager_is_present () &&
+      g_getenv ("GRACEWELL_WRAPPER_PID") == NULL)
+    warn_of_start_script (self);
   gw_unit_update_limits (self);
   if (g_getenv ("INVOCATION_ID") != NULL && ask_manager (self))
     gw_notifier_withhold_stopping (&core->notifier, TRUE);

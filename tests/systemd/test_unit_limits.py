@@ -102,8 +102,7 @@ class Signals(Case):
     def test_a_start_script_without_exec_is_one_warning(self):
         unit = Unit(self, self.write_script('"$@"\nexit $?'), PUPPET, "stop a sleep=0.2",
                     NotifyAccess="all", KillMode="mixed")
-        self.wait_for_answer(unit.do("start"))
-        (warning,) = unit.do("stop").records("warning")
+        (warning,) = unit.do("start").do("stop").records("warning")
         self.assertIn("exec", warning["MESSAGE"])
 
     def test_a_plain_unit_gets_no_warning(self):
