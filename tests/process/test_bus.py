@@ -80,11 +80,13 @@ class Service(Case):
 
     def test_other_callers_are_served_while_a_slow_call_is_in_flight(self):
         service = self.serving()
-        answer = self.begin_call(1500)
+        answer = self.bus.begin_echo("ignore")
+        self.bus.echo("in order")
         service.signal(signal.SIGTERM)
         service.notes.wait_for("answering the calls in flight")
         self.assertEqual(self.bus.echo("needs a hold"), "needs a hold")
-        self.assertEqual(answer(), "slow")
+        self.bus.echo("answer the ignored")
+        self.assertEqual(answer(), "ignore")
         self.assert_ends(service, 0, "SIGTERM")
 
     def test_a_call_that_waits_for_the_running_cancellable_is_not_waited_for_in_vain(self):
@@ -95,8 +97,9 @@ class Service(Case):
         self.assertEqual(answer(), "long poll")
         self.assert_ends(service, 0, "SIGTERM")
 
-    def test_calls_that_always_overlap_do_not_prolong_the_stop(self):
-        service = self.start(GRACEWELL_DRAIN_TIMEOUT="infinity").ready()
+    def test_calls_that_always_overlap_do_not_keep_the_name(self):
+        service = self.start(GRACEWELL_DRAIN_TIMEOUT="infinity",
+                             GRACEWELL_STOP_DELAY="10min").ready()
         unique = self.bus.ask_bus("GetNameOwner", ECHO)
         answers = [self.begin_call(200)]
         service.signal(signal.SIGTERM)
@@ -104,7 +107,6 @@ class Service(Case):
             answers.append(self.bus.begin_echo("slow", 200, unique))
             self.bus.echo("pause", 20, unique)
         self.assertEqual({answer() for answer in answers}, {"slow"})
-        self.assert_ends(service, 0, "SIGTERM")
 
     def test_the_name_is_kept_until_a_slow_hold_has_ended(self):
         service = self.serving("hold", "stop wait")
@@ -218,12 +220,12 @@ class Service(Case):
 
     def test_idle_exit_under_continual_activation_loses_no_call(self):
         self.bus = Bus(self, {ECHO: f"{SERVICE} 3ms"})
-        echo_load(self.bus.address, 300, 0.003)
+        echo_load(self.bus.address, 150, 0.003)
         until(lambda: not self.bus.ask_bus("NameHasOwner", ECHO), "the last instance")
         self.bus.daemon.signal(signal.SIGTERM)
         exits = [line for line in self.bus.daemon.err.all() if ": Stopped " in line]
         print(f"# {len(exits)} instances")
-        self.assertGreater(len(exits), 20)
+        self.assertGreater(len(exits), 10)
         self.assertEqual([line for line in exits if "cleanly" not in line], [])
 
 

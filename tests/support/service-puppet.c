@@ -86,6 +86,9 @@ on_call (GDBusConnection *connection,
   if (g_str_has_prefix (text, "say"))
     g_print ("called %s by %s\n", text, sender != NULL ? sender : "a peer");
 
+  if (g_str_equal (text, "answer the ignored"))
+    answer (g_steal_pointer (&ignored));
+
   if (g_str_equal (text, "drop"))
     g_object_unref (invocation);
   else if (g_str_equal (text, "ignore"))
@@ -302,5 +305,6 @@ main (int argc, char **argv)
       g_strv_contains ((const char *const *) argv, "return") ? 1 : drive_lifecycle (lifecycle);
 
   g_clear_object (&lifecycle);
+  g_clear_object (&ignored);
   return status;
 }

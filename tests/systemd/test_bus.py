@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -15,8 +16,8 @@ from manager import AS_USER, Unit, run, until
 
 PUPPET = BUILD / "tests/support/service-puppet"
 
-# Above 25000, this is the call that outlasts the patience of other callers.
-SLOW_CALL_MS = int(os.environ.get("GRACEWELL_TEST_SLOW_CALL_MS", 1000))
+# Set this to 27 for a call that outlasts the patience of other callers.
+SLOW_CALL_SECONDS = float(os.environ.get("GRACEWELL_TEST_SLOW_CALL", 0.2))
 
 
 class UserBus(unittest.TestCase):
@@ -50,13 +51,16 @@ class SystemBus(unittest.TestCase):
         for address in bus.each_system_bus():
             unit, client = self.service(address, "own", "start export"), bus.Client(address)
             old = client.echo("pid")
-            slow = client.begin_echo("pid", SLOW_CALL_MS)
+            slow = client.begin_echo("ignore")
             self.assertEqual(client.echo("pid"), old)
             unit.do("restart", "--no-block")
             unit.wait_for("StatusText", "answering the calls in flight")
-            self.assertEqual(client.echo("pid"), old)
+            began = time.monotonic()
+            while time.monotonic() - began < SLOW_CALL_SECONDS:
+                self.assertEqual(client.echo("pid", 20), old)
+            client.echo("answer the ignored")
             until(lambda: client.echo("pid") != old, "the next instance")
-            self.assertEqual(slow(), old)
+            self.assertEqual(slow(), "ignore")
             unit.do("stop")
             self.assertEqual({record["OUTCOME"] for record in unit.records("exit")}, {"clean"})
 
