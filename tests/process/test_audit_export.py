@@ -71,6 +71,7 @@ class Exports(Case):
             forms |= {f"{name} crlf": data.replace(b"\n", b"\r\n"),
                       f"{name} bom": b"\xef\xbb\xbf" + data, f"{name} blank": b"\n" + data + b"\n",
                       f"{name} prompt": b"[me@web ~]$ journalctl\nHint: no\n" + data,
+                      f"{name} fence": b"```\n" + data + b"```\n   \n",
                       f"{name} cursor": self.dump(name, "--show-cursor")}
         for view in ("--json", "--last web"):
             expected = self.audit(*view.split()).stdout
@@ -87,6 +88,11 @@ class Exports(Case):
         with open(path) as file:
             self.assert_same(audit("--file", "-", "--json", stdin=file), expected)
         self.assert_exit(self.pipe(path.read_bytes()), 2, "cannot be read from a pipe")
+
+    def test_an_export_that_was_copied_from_a_terminal(self):
+        self.service().whole()
+        padded = self.host.data().replace(b"\n", b"   \n")
+        self.assert_same(self.read(padded, "--json"), self.audit("--json").stdout)
 
     def test_what_release_1_stored(self):
         path = SOURCE / "tests/data/format-1.export"

@@ -304,6 +304,12 @@ class System(Ends, unittest.TestCase):
         self.kill(unit, signal.SIGSEGV)
         self.assertEqual(json.loads(follower.out.wait_for("{"))["verdict"], "crashed")
 
+    def test_a_service_that_has_used_up_its_rate_limit(self):
+        unit = self.start("sh", "-c", f"seq 200; exec {PUPPET}", LogRateLimitIntervalSec="1h",
+                          LogRateLimitBurst=10).do("stop")
+        self.assertEqual(unit.records("exit"), [])
+        self.expect(unit, verdict="clean", trigger="stop", reason="signal")
+
     def test_suppressed_messages(self):
         unit = self.start("sh", "-c", "while echo chatter; do sleep 0.001; done", Type="exec",
                           LogRateLimitIntervalSec="200ms", LogRateLimitBurst=1)
@@ -318,6 +324,11 @@ class System(Ends, unittest.TestCase):
         threading.Timer(0.1, os.kill, (journald, signal.SIGCONT)).start()
         self.assertEqual([found["verdict"] for found in self.runs(unit)], ["clean"])
 
+    def test_an_alias(self):
+        unit = self.plain().do("stop")
+        Path("/etc/systemd/system/nickname.service").symlink_to(f"/run/systemd/system/{unit.name}")
+        self.assertEqual(journals.runs("nickname"), self.runs(unit))
+
     def test_no_permission(self):
         result = journals.audit("--check", prefix=AS_USER)
         self.assertEqual(result.returncode, 2)
@@ -326,7 +337,7 @@ class System(Ends, unittest.TestCase):
     def test_a_namespace(self):
         other = self.plain().do("stop")
         unit = self.start(PUPPET, "stop flush fail=full", LogNamespace="shop").do("stop")
-        self.expect(unit, verdict="failed", culprit="status 1")
+        self.expect(unit, verdict="failed", culprit="flush")
         run("journalctl", "--namespace=shop", "--sync")
         for namespace, count in (("shop", 1), ("+shop", 2), ("*", 2)):
             found = journals.runs("--namespace", namespace, other.name, unit.name)

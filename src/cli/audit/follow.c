@@ -168,14 +168,14 @@ follower_begin (Follower *self)
 static sd_journal *
 source_open_watch (const GwSource *source)
 {
-  int flags = source->namespace != NULL ? SD_JOURNAL_ALL_NAMESPACES : 0;
+
   sd_journal *watch = NULL;
   int result;
 
   if (source->directory != NULL)
     result = sd_journal_open_directory (&watch, source->directory, 0);
   else
-    result = sd_journal_open (&watch, SD_JOURNAL_LOCAL_ONLY | flags);
+    result = sd_journal_open (&watch, SD_JOURNAL_LOCAL_ONLY | SD_JOURNAL_ALL_NAMESPACES);
   if (result >= 0)
     result = sd_journal_get_fd (watch);
   if (result < 0)

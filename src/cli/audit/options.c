@@ -37,8 +37,7 @@ static const char help[] =
     "  -D, --directory=DIR      The journal files in DIR\n"
     "  --file=FILE              A journal file, or what 'journalctl -o export' or\n"
     "                           '-o json' wrote; a glob, or - for standard input\n"
-    "  --namespace=NAME         The services that log to this namespace;\n"
-    "                           +NAME or * adds the rest\n\n"
+    "  --namespace=NAME         Only the services that log to this namespace\n\n"
     "What to show:\n"
     "  -d, --detail             Each run in detail, with a timeline of its hooks\n"
     "  -I, --last               The last run that has ended or is in trouble, in\n"
@@ -353,6 +352,19 @@ options_set_output (GwOptions *self)
   return refuse_value (value, "is not a format: give short, verbose or json");
 }
 
+/* As for journalctl, "+NAME" is that namespace and the default one, and "*" is all of them. */
+static void
+options_set_namespace (GwOptions *self, const char *value)
+{
+  self->source.namespace = NULL;
+  self->selection.only_namespace = FALSE;
+  if (*value == '\0' || g_str_equal (value, "*"))
+    return;
+
+  self->source.namespace = value + strspn (value, "+");
+  self->selection.only_namespace = *value != '+';
+}
+
 static void
 source_add_file (GwSource *self, const char *pattern)
 {
@@ -438,7 +450,7 @@ options_set (GwOptions *self, int option, char **argv, int word)
       source_add_file (&self->source, optarg);
       return TRUE;
     case OPTION_NAMESPACE:
-      self->source.namespace = *optarg != '\0' ? optarg : NULL;
+      options_set_namespace (self, optarg);
       return TRUE;
     case 'I':
       selection->count = 1;
@@ -509,7 +521,6 @@ static gboolean
 options_finish (GwOptions *self, char **units)
 {
   GwSelection *selection = &self->selection;
-  const char *namespace = self->source.namespace;
 
   for (; *units != NULL; units++)
     if (!options_add_unit (self, *units))
@@ -520,7 +531,7 @@ options_finish (GwOptions *self, char **units)
   /* In a journal from elsewhere, the caller's UID means nothing. */
   if (selection->uid == UID_UNSET)
     selection->uid = gw_source_is_own_journal (&self->source) ? getuid () : GW_NONE;
-  selection->only_namespace = namespace != NULL && *namespace != '+' && *namespace != '*';
+
   if (self->json || self->quiet)
     selection->with_log_lines = FALSE;
   return TRUE;

@@ -255,8 +255,8 @@ reader_read_entry (JsonEntryReader *self, GError **error)
   return gw_collector_end_entry (self->collector, error);
 }
 
-/* Between entries come the marks of `-o json-seq`, `-o json-sse` and `jq --slurp`, and journalctl's
- * own remarks, such as "-- cursor: ...". Returns FALSE at the end of the input. */
+/* Between entries come the marks of `-o json-seq`, `-o json-sse` and `jq --slurp`.
+ * Returns FALSE at the end of the input. */
 static gboolean
 reader_skip_to_entry (JsonEntryReader *self, GError **error)
 {
@@ -265,7 +265,7 @@ reader_skip_to_entry (JsonEntryReader *self, GError **error)
   gboolean in_remark = FALSE;
 
   for (; input->next < input->end || gw_input_read_more (input, error); input->next++)
-    if (in_remark || *input->next == '-')
+    if (in_remark || gw_export_begins_remark (*input->next))
       in_remark = *input->next != '\n';
     else if (memchr (marks, *input->next, strlen (marks)) == NULL)
       return TRUE;

@@ -17,7 +17,8 @@ typedef struct
 {
   GwInput *input;
   GwCollector *collector;
-  gboolean has_crlf; /* Mail or an editor has put a CR before every LF, in binary values too. */
+  gboolean has_crlf;  /* Mail or an editor has put a CR before every LF, in binary values too. */
+  gboolean is_padded; /* It was copied from a terminal, with spaces after every line. */
 } LineReader;
 
 /* Returns the next line, which is valid until the next read; or NULL at the end or on an error. */
@@ -40,6 +41,8 @@ reader_take_line (LineReader *self, gsize *length, GError **error)
   input->next = newline + 1;
   *length = newline - line;
   if (self->has_crlf && *length > 0 && newline[-1] == '\r')
+    --*length;
+  while (self->is_padded && *length > 0 && g_ascii_isspace (line[*length - 1]))
     --*length;
   return line;
 }
@@ -66,6 +69,15 @@ reader_take_bytes (LineReader *self, char *bytes, guint64 count, GError **error)
       input->next += step;
       done += step;
     }
+  return TRUE;
+}
+
+static gboolean
+is_blank (const char *line, gsize length)
+{
+  for (gsize i = 0; i < length; i++)
+    if (!g_ascii_isspace (line[i]))
+      return FALSE;
   return TRUE;
 }
 
@@ -118,11 +130,10 @@ reader_read_line (LineReader *self, const char *line, gsize length, GError **err
   gboolean is_inside_entry = gw_collector_is_inside_entry (self->collector);
   const char *equals = memchr (line, '=', length);
 
-  if (length == 0)
+  if (is_blank (line, length))
     return !is_inside_entry || gw_collector_end_entry (self->collector, error);
 
-  /* journalctl's own remarks, such as "-- cursor: ...". */
-  if (!is_inside_entry && *line == '-')
+  if (!is_inside_entry && gw_export_begins_remark (*line))
     return TRUE;
   if (equals == NULL)
     return reader_read_binary_field (self, line, length, error);
@@ -136,10 +147,16 @@ void
 gw_export_read_lines (GwInput *input, GwCollector *collector, GError **error)
 {
   const char *newline = memchr (input->next, '\n', input->end - input->next);
-  LineReader reader = { input, collector,
-                        newline != NULL && newline > input->next && newline[-1] == '\r' };
+  LineReader reader = { input, collector };
   const char *line;
   gsize length;
+
+  /* The first line is a cursor or a timestamp, so whatever else it ends in was added. */
+  if (newline != NULL && newline - input->next >= 2)
+    {
+      reader.has_crlf = newline[-1] == '\r';
+      reader.is_padded = newline[-1 - reader.has_crlf] == ' ';
+    }
 
   while ((line = reader_take_line (&reader, &length, error)) != NULL)
     if (!reader_read_line (&reader, line, length, error))

@@ -86,7 +86,7 @@ is_packed_journal (const char *path)
 }
 
 /* Folders are named MACHINE-ID or MACHINE-ID.NAMESPACE. The default namespace is always read, as
- * the manager's records are there. @machine is NULL for any. */
+ * the manager's records are there. @machine and @namespace are NULL for any. */
 static gboolean
 is_wanted_folder (const char *name, const char *machine, const char *namespace)
 {
@@ -94,9 +94,8 @@ is_wanted_folder (const char *name, const char *machine, const char *namespace)
     return machine == NULL && g_str_equal (name, "remote");
   if (machine != NULL && !g_str_has_prefix (name, machine))
     return FALSE;
-  return name[32] == '\0' || (name[32] == '.' && namespace != NULL &&
-                              (g_str_equal (namespace, "*") ||
-                               g_str_equal (name + 33, namespace + (*namespace == '+'))));
+  return name[32] == '\0' ||
+         (name[32] == '.' && (namespace == NULL || g_str_equal (name + 33, namespace)));
 }
 
 static void

@@ -12,8 +12,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (sd_journal, sd_journal_close)
 typedef struct
 {
   const char *directory;
-  GStrv files; /* (nullable) Globs, or "-" for standard input. */
-  const char *namespace;
+  GStrv files;           /* (nullable) Globs, or "-" for standard input. */
+  const char *namespace; /* (nullable) The only one to read besides the default. */
 } GwSource;
 
 typedef struct

@@ -50,7 +50,9 @@ reader_read_entry (Reader *self)
     {
       const char *equals = memchr (data, '=', size);
 
-      if (equals != NULL)
+      if (equals == NULL)
+        gw_file_check (file, -EBADMSG);
+      else
         gw_entry_add_field (self->entry, data, equals - data, equals + 1, data + size - equals - 1);
     }
   return gw_entry_finish (self->entry, boot, realtime, monotonic);

@@ -319,6 +319,28 @@ pattern_loosen (const char *name)
   return g_string_free (glob, FALSE);
 }
 
+/* An alias is a link to its unit's file, in one of the system manager's folders. */
+static char *
+query_find_other_name (const Query *self, const char *name)
+{
+  static const char *const folders[] = { "/etc/systemd/system", "/run/systemd/system",
+                                         "/usr/lib/systemd/system" };
+
+  if (!self->journal->is_own || self->selection->user)
+    return pattern_loosen (name);
+
+  for (gsize i = 0; i < G_N_ELEMENTS (folders); i++)
+    {
+      g_autofree char *link = g_build_filename (folders[i], name, NULL);
+      g_autofree char *target = g_file_read_link (link, NULL);
+
+      if (target != NULL && g_str_has_suffix (target, ".service") &&
+          !g_str_has_suffix (target, "@.service"))
+        return g_path_get_basename (target);
+    }
+  return pattern_loosen (name);
+}
+
 /* A name that finds no runs as it is written is looked for more loosely, which costs more. */
 static GwAnswer *
 query_search_loosely (Query *self)
@@ -331,7 +353,7 @@ query_search_loosely (Query *self)
 
   for (guint i = 0; i < self->patterns->len; i++)
     if (g_ptr_array_find (exact->unmatched, self->patterns->pdata[i], NULL))
-      g_ptr_array_add (patterns, pattern_loosen (self->patterns->pdata[i]));
+      g_ptr_array_add (patterns, query_find_other_name (self, self->patterns->pdata[i]));
     else
       g_ptr_array_add (patterns, g_strdup (self->patterns->pdata[i]));
 
