@@ -51,7 +51,7 @@ class Examples(unittest.TestCase):
         self.assertEqual(program.states(), ["READY", "STOPPING"])
 
     # A library that was built with a sanitizer can be linked only with the same options.
-    if "asan" not in (needs := tools.run("ldd", POLL)) and "tsan" not in needs:
+    if not re.search("__[at]san_", tools.run("nm", POLL)):
         def test_the_manuals_libuv_service(self):
             page = (SOURCE / "docs/event-loops.md").read_text()
             code = re.search(r"(?s)## libuv\n.*?```c\n(.*?)```", page)[1]

@@ -8,10 +8,14 @@ from manager import until
 
 
 def assert_idle(test, pid, seconds=0.5):
-    """Fails unless every thread of the process goes to sleep, and then none wakes."""
+    """Fails unless the main thread and the library's go to sleep, and then none wakes.
+
+    Other threads are not looked at, since ThreadSanitizer has one that ticks.
+    """
     def threads():
         return [re.findall(r"State:.*|ctxt_switches:.*", (task / "status").read_text())
-                for task in Path("/proc", str(pid), "task").iterdir()]
+                for task in Path("/proc", str(pid), "task").iterdir()
+                if task.name == str(pid) or "gracewell" in (task / "comm").read_text()]
 
     def has_gone_to_sleep():
         try:
