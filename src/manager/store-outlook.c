@@ -14,6 +14,7 @@
 
 struct _GwStoreOutlook
 {
+  int ref_count;            /* atomic */
   GwUnitSettings *settings; /* (owned) (nullable); the thread's */
   gboolean is_failing;
   GwAnswer guess;
@@ -69,19 +70,18 @@ run_question (gpointer data)
 GwStoreOutlook *
 gw_store_outlook_ask (GwUnitSettings *settings, gboolean is_failing, GwAnswer guess)
 {
-  GwStoreOutlook *self = g_atomic_rc_box_new0 (GwStoreOutlook);
+  GwStoreOutlook *self = g_new0 (GwStoreOutlook, 1);
 
   if (settings != NULL)
     self->settings = gw_unit_settings_ref (settings);
   self->is_failing = is_failing;
   self->guess = guess;
-
-  g_atomic_rc_box_acquire (self);
+  self->ref_count = 2; /* One is the thread's. */
   if (g_getenv ("INVOCATION_ID") == NULL ||
       !gw_thread_spawn (GW_THREAD_LIBRARY, run_question, self))
     {
       self->answer = guess;
-      g_atomic_rc_box_release (self);
+      self->ref_count = 1;
     }
 
   return self;
@@ -93,14 +93,12 @@ gw_store_outlook_get_answer (GwStoreOutlook *self)
   return g_atomic_int_get (&self->answer);
 }
 
-static void
-outlook_clear (gpointer data)
-{
-  g_clear_pointer (&((GwStoreOutlook *) data)->settings, gw_unit_settings_unref);
-}
-
 void
 gw_store_outlook_unref (GwStoreOutlook *self)
 {
-  g_atomic_rc_box_release_full (self, outlook_clear);
+  if (!g_atomic_int_dec_and_test (&self->ref_count))
+    return;
+
+  g_clear_pointer (&self->settings, gw_unit_settings_unref);
+  g_free (self);
 }

@@ -20,9 +20,10 @@
 /* The place of a connection that is off the books. */
 #define NO_PLACE GW_N_PLACES
 
-/* Each connection holds a reference, since a busy one may outlive the server. */
 struct _GwConnections
 {
+  int ref_count; /* atomic; each connection has one, since a busy one may outlive the server */
+
   /* Constant */
   GSource *pump; /* Kept by the poller */
   GwClosingFunc closing;
@@ -62,8 +63,9 @@ static G_DEFINE_QUARK (gracewell_connection, connection)
 GwConnections *
 gw_connections_new (GSource *pump, GwClosingFunc closing, gpointer data)
 {
-  GwConnections *self = g_atomic_rc_box_new0 (GwConnections);
+  GwConnections *self = g_new0 (GwConnections, 1);
 
+  self->ref_count = 1;
   self->pump = pump;
   self->closing = closing;
   self->closing_data = data;
@@ -73,21 +75,16 @@ gw_connections_new (GSource *pump, GwClosingFunc closing, gpointer data)
   return self;
 }
 
-static void
-connections_clear (gpointer data)
+void
+gw_connections_unref (GwConnections *self)
 {
-  GwConnections *self = data;
+  if (!g_atomic_int_dec_and_test (&self->ref_count))
+    return;
 
   gw_poller_free (self->poller);
   g_bytes_unref (self->empty_state);
   pthread_mutex_destroy (&self->lock);
-}
-
-/* Drops the server's reference. */
-void
-gw_connections_free (GwConnections *self)
-{
-  g_atomic_rc_box_release_full (self, connections_clear);
+  g_free (self);
 }
 
 /* Returns why the table cannot work, as an errno, or 0. */
@@ -198,7 +195,7 @@ connection_free (gpointer data)
   g_weak_ref_clear (&self->weak);
   g_clear_pointer (&self->state, g_bytes_unref);
   g_clear_pointer (&self->listener, gw_listener_unref);
-  gw_connections_free (self->table);
+  gw_connections_unref (self->table);
   g_free (self);
 }
 
@@ -216,7 +213,8 @@ connection_new (GwConnections *table, GSocket *socket, GwListener *listener)
   self->node.data = self;
   self->watch = (GwWatch){ .fd = g_socket_get_fd (socket), .owner = self };
   self->pinned = listener == NULL;
-  g_atomic_pointer_set (&self->table, g_atomic_rc_box_acquire (table));
+  g_atomic_int_inc (&table->ref_count);
+  g_atomic_pointer_set (&self->table, table);
   g_object_set_qdata_full (G_OBJECT (socket), connection_quark (), self, connection_free);
   pthread_mutex_lock (&table->lock);
   return self;

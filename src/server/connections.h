@@ -33,7 +33,7 @@ typedef struct _GwConnections GwConnections;
 
 /* On the context */
 GwConnections *gw_connections_new (GSource *pump, GwClosingFunc closing, gpointer data);
-void gw_connections_free (GwConnections *self);
+void gw_connections_unref (GwConnections *self);
 int gw_connections_get_error (GwConnections *self);
 void
 gw_connections_admit (GwConnections *self, GSocket *socket, GwListener *listener, GBytes *state);

@@ -45,8 +45,9 @@ remove_if_stale (GSocketAddress *address)
 GwListener *
 gw_listener_new (GSocket *socket, const char *name, GwOrigin origin)
 {
-  GwListener *self = g_atomic_rc_box_new0 (GwListener);
+  GwListener *self = g_new0 (GwListener, 1);
 
+  self->ref_count = 1;
   self->socket = g_object_ref (socket);
   self->name = g_strdup (name);
   self->bound = g_socket_get_local_address (socket, NULL);
@@ -145,23 +146,20 @@ gw_listener_close (GwListener *self)
 GwListener *
 gw_listener_ref (GwListener *self)
 {
-  return g_atomic_rc_box_acquire (self);
+  g_atomic_int_inc (&self->ref_count);
+  return self;
 }
 
-static void
-listener_clear (gpointer data)
+void
+gw_listener_unref (GwListener *self)
 {
-  GwListener *self = data;
+  if (!g_atomic_int_dec_and_test (&self->ref_count))
+    return;
 
   gw_listener_close (self);
   g_object_unref (self->socket);
   g_free (self->name);
   g_free (self->address);
   g_free (self->store_name);
-}
-
-void
-gw_listener_unref (GwListener *self)
-{
-  g_atomic_rc_box_release_full (self, listener_clear);
+  g_free (self);
 }

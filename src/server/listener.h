@@ -19,6 +19,7 @@ typedef enum
 /* A listening socket or a datagram socket. Its connections keep it, and read it on any thread. */
 typedef struct
 {
+  int ref_count;         /* atomic */
   GSocket *socket;       /* (owned) */
   GSocketAddress *bound; /* (owned) (nullable); NULL once closed; used on the context only */
   char *name;            /* (owned); empty if the program made the socket */

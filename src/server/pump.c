@@ -232,7 +232,7 @@ gw_pump_new (GracewellLifecycle *lifecycle, const GwPumpFuncs *funcs, gpointer d
 void
 gw_pump_free (GwPump *self)
 {
-  gw_connections_free (self->connections);
+  gw_connections_unref (self->connections);
   g_source_unref (self->source);
   g_main_context_unref (self->context);
   g_free (self);

@@ -10,6 +10,8 @@
 #include "server/gio-listeners.h"
 #include "server/server-private.h"
 
+#include <pthread.h>
+
 /* Owned by the server, and used on its context. */
 typedef struct
 {
@@ -19,8 +21,10 @@ typedef struct
   gboolean service_has_placeholder;
   gulong hook_id;
 
-  int is_draining; /* atomic */
-  int n_handlers;  /* atomic; calls of a threaded service's handler that have yet to return */
+  /* The context alone writes `is_draining`, so it reads that without the lock. */
+  pthread_mutex_t lock;
+  gboolean is_draining;
+  guint n_handlers; /* Calls of a threaded service's handler that have yet to return */
 } Tie;
 
 static G_DEFINE_QUARK (gracewell_source_object, source_object)
@@ -46,8 +50,20 @@ tie_end_handler (gpointer data, GObject *connection)
   Tie *self = data;
   g_autoptr (GracewellServer) server = self->server;
 
-  if (g_atomic_int_dec_and_test (&self->n_handlers) && g_atomic_int_get (&self->is_draining))
+  pthread_mutex_lock (&self->lock);
+  if (--self->n_handlers == 0 && self->is_draining)
     gw_server_wake (server);
+  pthread_mutex_unlock (&self->lock);
+}
+
+static gboolean
+tie_has_handlers (Tie *self)
+{
+  pthread_mutex_lock (&self->lock);
+  gboolean has_handlers = self->n_handlers > 0;
+  pthread_mutex_unlock (&self->lock);
+
+  return has_handlers;
 }
 
 /* A threaded service holds the connection until its handler has returned, which may be long after
@@ -55,7 +71,9 @@ tie_end_handler (gpointer data, GObject *connection)
 static void
 tie_begin_handler (Tie *self, GSocketConnection *connection)
 {
-  g_atomic_int_inc (&self->n_handlers);
+  pthread_mutex_lock (&self->lock);
+  self->n_handlers++;
+  pthread_mutex_unlock (&self->lock);
   g_object_ref (self->server);
   g_object_weak_ref (G_OBJECT (connection), tie_end_handler, self);
 }
@@ -99,7 +117,7 @@ tie_is_full (gpointer data)
   Tie *self = data;
 
   return !g_socket_service_is_active (self->service) &&
-         (!g_atomic_int_get (&self->is_draining) || g_atomic_int_get (&self->n_handlers) > 0);
+         (!self->is_draining || tie_has_handlers (self));
 }
 
 static gboolean
@@ -107,7 +125,7 @@ tie_try_to_finish (gpointer data)
 {
   Tie *self = data;
 
-  if (g_atomic_int_get (&self->n_handlers) > 0)
+  if (tie_has_handlers (self))
     return FALSE;
 
   g_socket_service_stop (self->service);
@@ -143,7 +161,10 @@ tie_admit (GSocket *socket, GObject *source_object, gpointer data)
 static void
 tie_begin_draining (Tie *self)
 {
-  g_atomic_int_set (&self->is_draining, TRUE);
+  pthread_mutex_lock (&self->lock);
+  self->is_draining = TRUE;
+  pthread_mutex_unlock (&self->lock);
+
   tie_add_placeholder (self);
   if (self->service_has_placeholder)
     gw_gio_listeners_retire (G_SOCKET_LISTENER (self->service), self->placeholder, tie_admit, self);
@@ -157,6 +178,7 @@ tie_free (gpointer data)
   g_signal_remove_emission_hook (get_incoming_signal (), self->hook_id);
   g_clear_object (&self->placeholder);
   g_object_unref (self->service);
+  pthread_mutex_destroy (&self->lock);
   g_free (self);
 }
 
@@ -183,6 +205,7 @@ gracewell_lifecycle_add_socket_service (GracewellLifecycle *self, GSocketService
   gboolean is_threaded = G_IS_THREADED_SOCKET_SERVICE (service);
   Tie *tie = g_new0 (Tie, 1);
 
+  pthread_mutex_init (&tie->lock, NULL);
   tie->server = server;
   tie->service = g_object_ref (service);
   tie->placeholder = g_socket_new (G_SOCKET_FAMILY_UNIX, G_SOCKET_TYPE_DATAGRAM, 0, NULL);
