@@ -357,6 +357,15 @@ class Forgery(Case):
         self.service().start().line("Killing process 5 (a) (\\e b)) with signal SIGKILL.").end()
         self.assertEqual(self.column("killed"), [[], [], [{"pid": 5, "command": "a) (\\e b)"}]])
 
+    def test_a_worker_with_fewer_rights_cannot_pose_as_a_successor(self):
+        run = self.service().start(True).wait(SECOND)
+        worker = {"_UID": 33, "_PID": run.pid + 1}
+        run.record("upgrade-began", worker, SUCCESSOR_PID=run.pid + 2)
+        for predecessor in (run.pid, run.pid + 1, 5):
+            run.record("ready", {**worker, "_PID": run.pid + 2}, PREDECESSOR_PID=predecessor)
+        run.stopping(True).exit("failed", HOOK="flush").end()
+        self.expect(verdict="failed", pid=run.pid)
+
     def test_another_unit_cannot_add_instances_or_faults(self):
         run = self.service().start(True)
         bare = {"_SYSTEMD_UNIT": None, "_SYSTEMD_INVOCATION_ID": None, "_PID": 666}

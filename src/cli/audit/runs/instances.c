@@ -39,6 +39,8 @@ typedef struct
   GPtrArray *instances;  /* (element-type Process) The first instance, and then the successors. */
   GPtrArray *main_processes; /* (element-type Process) Those that took over, in that order. */
   GHashTable *instances_by_pid;
+  GPtrArray
+      *starting_uids; /* (element-type utf8) Of the processes that became ready as it started. */
 } Invocation;
 
 static guint
@@ -84,10 +86,43 @@ invocation_ensure_process (Invocation *self, gint64 pid, gint64 predecessor_pid)
   return process;
 }
 
+static void
+invocation_find_starting_uids (Invocation *self, GPtrArray *records)
+{
+  const GwRecord *started = self->manager.started;
+
+  for (guint i = 0; i < records->len; i++)
+    {
+      const GwRecord *record = records->pdata[i];
+      const char *uid = gw_record_text (record, GW_FIELD_UID);
+
+      if (self->starting_uids->len > 0 &&
+          (started == NULL || record->usec > started->usec + GW_SAME_MOMENT))
+        return;
+      if (record->kind == GW_KIND_READY && record->proof != GW_PROOF_NONE && uid != NULL)
+        g_ptr_array_add (self->starting_uids, (char *) uid);
+    }
+}
+
+/* An upgrade keeps the service's user, so a worker with fewer rights cannot pose as an instance. */
+static gboolean
+invocation_rules_out_upgrade (const Invocation *self, const GwRecord *record)
+{
+  const char *uid = gw_record_text (record, GW_FIELD_UID);
+
+  if (self->starting_uids->len == 0 || (gw_record_text (record, GW_FIELD_PREDECESSOR_PID) == NULL &&
+                                        gw_record_text (record, GW_FIELD_SUCCESSOR_PID) == NULL))
+    return FALSE;
+  return uid == NULL ||
+         !g_ptr_array_find_with_equal_func (self->starting_uids, uid, g_str_equal, NULL);
+}
+
 /* Whether the library's @record counts. @process is (nullable) what is known of its sender. */
 static gboolean
 invocation_believes (const Invocation *self, const GwRecord *record, const Process *process)
 {
+  if (invocation_rules_out_upgrade (self, record))
+    return FALSE;
   if (record->proof == GW_PROOF_FULL)
     return TRUE;
   if (self->manager.over != NULL && record->realtime > self->manager.over->realtime + CLAIM_GRACE)
@@ -310,7 +345,9 @@ gw_invocation_add_runs (const GwRunKey *key, GPtrArray *records, GPtrArray *runs
   g_autoptr (GHashTable) instances_by_pid = g_hash_table_new (g_int64_hash, g_int64_equal);
   g_autoptr (GPtrArray) instances = g_ptr_array_new ();
   g_autoptr (GPtrArray) main_processes = g_ptr_array_new ();
-  Invocation invocation = { .processes = processes,
+  g_autoptr (GPtrArray) starting_uids = g_ptr_array_new ();
+  Invocation invocation = { .starting_uids = starting_uids,
+                            .processes = processes,
                             .instances = instances,
                             .main_processes = main_processes,
                             .instances_by_pid = instances_by_pid };
@@ -318,6 +355,7 @@ gw_invocation_add_runs (const GwRunKey *key, GPtrArray *records, GPtrArray *runs
   for (guint i = 0; i < records->len; i++)
     if (GW_KIND_IS_FROM_MANAGER (((GwRecord *) records->pdata[i])->kind))
       gw_manager_view_add (&invocation.manager, records->pdata[i]);
+  invocation_find_starting_uids (&invocation, records);
   for (guint i = 0; i < records->len; i++)
     if (!GW_KIND_IS_FROM_MANAGER (((GwRecord *) records->pdata[i])->kind))
       invocation_add_library_record (&invocation, records->pdata[i]);
