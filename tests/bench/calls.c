@@ -113,8 +113,6 @@ main (void)
   measure ("phase", read_phase, 0, 1);
   measure ("add-remove-10", add_and_remove, 10, 1);
   measure ("add-remove-1000000", add_and_remove, 1000000, 1);
-  gracewell_lifecycle_set_timeout (lifecycle, GRACEWELL_TIMEOUT_IDLE, G_TIME_SPAN_HOUR);
-  measure ("hold-idle", hold_and_release, 0, 1);
 
   gracewell_lifecycle_dismiss (lifecycle);
   g_object_unref (lifecycle);

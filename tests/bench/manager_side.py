@@ -59,15 +59,31 @@ def idling(scope):
     row("Wake-ups in 10 s of idling", str(wakeups), "", "0", wakeups == 0)
 
 
+def memory(scope):
+    units = [Unit(scope, BENCH / name, 10).do("start") for name in ("service", "hand-written")]
+    time.sleep(0.5)
+    rollups = [Path("/proc", unit.show("MainPID"), "smaps_rollup").read_text() for unit in units]
+    ours, hand = (int(re.search(r"Anonymous: +(\d+)", text)[1]) * 1.024 for text in rollups)
+    row("Private memory while running", f"{ours:.0f} kB", f"hand-written {hand:.0f} kB",
+        "100 kB more", ours <= hand + 100)
+
+
 def renewing(scope):
-    unit = Unit(scope, BUILD / "examples/slow-stop", 4).do("start")
+    for timeout, words in ((90, "well within"), ("100ms", "past")):
+        renewing_within(scope, timeout, words)
+
+
+def renewing_within(scope, timeout, words):
+    unit = Unit(scope, BUILD / "examples/slow-stop", 4, TimeoutStopSec=timeout).do("start")
     pids = [1, unit.show("MainPID")]
     unit.do("stop", "--no-block")
+    time.sleep(0.3)
     before = [cpu_seconds(pid) for pid in pids]
     time.sleep(3)
     manager_share, own_share = ((cpu_seconds(pid) - old) / 3 for pid, old in zip(pids, before))
-    row("Renewing the extension during a slow stop",
-        f"{manager_share:.1%} of a core in PID 1, {own_share:.1%} in the service")
+    row(f"Extending a slow stop that is {words} `TimeoutStopSec=`",
+        f"{manager_share:.2%} of a core in PID 1, {own_share:.2%} in the service")
+    unit.result()
 
 
 def reloading(scope):
@@ -85,6 +101,6 @@ def reloading(scope):
 if __name__ == "__main__":
     manager.enter()
     heading("Under systemd")
-    for benchmark in (stopping, idling, renewing, reloading):
+    for benchmark in (stopping, idling, memory, renewing, reloading):
         with Scope() as units:
             benchmark(units)
