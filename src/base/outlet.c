@@ -18,7 +18,7 @@
 #define MAX_MESSAGES 4096
 
 /* How long a thread of the program waits for another's write, to keep messages ahead of hooks. */
-#define TURN (50 * G_TIME_SPAN_MILLISECOND)
+#define WRITE_PATIENCE (50 * G_TIME_SPAN_MILLISECOND)
 
 /* How long a writer thread waits for another message before it ends. */
 #define WRITER_IDLE (20 * G_TIME_SPAN_MILLISECOND)
@@ -180,7 +180,7 @@ flush_locked (GwOutlet *self, GwCaller caller)
 {
   if (caller == GW_CALLER_PROGRAM && self->writing && has_room (self, 0))
     {
-      gint64 deadline = g_get_monotonic_time () + TURN;
+      gint64 deadline = g_get_monotonic_time () + WRITE_PATIENCE;
 
       while (self->writing && wait_for (self, &self->sent, deadline))
         continue;
@@ -223,7 +223,7 @@ gw_outlet_wait (GwOutlet *self, GwCaller caller, gint64 deadline)
   flush_locked (self, caller);
   while (self->n_unsent > 0 && (now = g_get_monotonic_time ()) < deadline)
     {
-      wait_for (self, &self->sent, MIN (deadline, now + TURN));
+      wait_for (self, &self->sent, MIN (deadline, now + WRITE_PATIENCE));
       flush_locked (self, caller);
     }
 

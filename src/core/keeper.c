@@ -56,6 +56,10 @@ keeper_wake (GwKeeper *self, gboolean are_signals_overdue, sigset_t *mask)
   GwCore *core = self->core;
   const GwMachine *machine = gw_core_lock (core);
   gboolean is_alive = machine->phases.phase != GRACEWELL_PHASE_STOPPED;
+
+  if (core->wants_keeper && self->unit != NULL)
+    gw_signals_get_keeper_mask (&self->mask);
+
   gboolean needs_canceller = is_alive && gw_core_answer_alarm (core);
 
   if (self->has_too_many_privileges)

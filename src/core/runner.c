@@ -121,7 +121,11 @@ on_nested_loop_overdue (gpointer data)
   GwRunner *self = data;
   g_autoptr (GwCore) core = gw_core_ref (self->core);
 
-  if (g_main_depth () < self->nested_depth)
+  gw_core_lock (core);
+  gboolean is_released = core->is_released;
+  gw_core_unlock (core);
+
+  if (g_main_depth () < self->nested_depth || is_released)
     return G_SOURCE_REMOVE;
 
   if (self->loop != NULL)

@@ -32,11 +32,31 @@ struct _GwUnit
   GSList *warned_rules;
 };
 
-/* The system's manager and a user's are both called "systemd". */
+/* The system's manager and a user's are both called "systemd", but ProtectProc= hides the former. */
 static gboolean
 is_stopped_by_manager (const GwUnit *self)
 {
-  return g_strcmp0 (self->core->machine.phases.cause.sender_command, "systemd") == 0;
+  const GracewellCause *cause = &self->core->machine.phases.cause;
+
+  return cause->sender_pid == 1 || g_strcmp0 (cause->sender_command, "systemd") == 0;
+}
+
+/* A service of these types counts as started once it has been executed. */
+static GTimeSpan
+get_start_grant (const GwUnitSettings *settings)
+{
+  static const char *const untimed[] = { "simple", "exec", "idle", NULL };
+
+  return g_strv_contains (untimed, settings->type) ? GRACEWELL_FOREVER : settings->start_timeout;
+}
+
+/* To the manager, a oneshot service that stops by itself is still starting. */
+static GTimeSpan
+get_stop_grant (const GwUnit *self)
+{
+  if (g_str_equal (self->settings->type, "oneshot") && !is_stopped_by_manager (self))
+    return MAX (self->settings->start_timeout, self->settings->stop_timeout);
+  return self->settings->stop_timeout;
 }
 
 static gboolean
@@ -54,20 +74,20 @@ void
 gw_unit_update_limits (GwUnit *self)
 {
   const GwUnitSettings *settings = self->settings;
-  GwAllowance allowance = { .is_overlap = gw_manager_get_role () != GW_ROLE_MAIN };
+  GwGrant grant = { .is_overlap = gw_manager_get_role () != GW_ROLE_MAIN };
 
   if (settings != NULL)
     {
-      allowance.start = settings->start_timeout;
-      allowance.stop = settings->stop_timeout;
-      allowance.is_supervised = !allowance.is_overlap;
-      allowance.is_firm =
-          allowance.is_supervised && is_stopped_by_manager (self) && !are_extensions_heard (self);
+      grant.start = grant.is_overlap ? settings->start_timeout : get_start_grant (settings);
+      grant.stop = get_stop_grant (self);
+      grant.is_supervised = !grant.is_overlap;
+      grant.ignores_extensions =
+          grant.is_supervised && is_stopped_by_manager (self) && !are_extensions_heard (self);
     }
-  else if (!allowance.is_overlap && !self->is_foreign)
-    allowance.is_supervised = gw_manager_is_present () || self->position != GW_POSITION_OTHER;
+  else if (!grant.is_overlap && !self->is_foreign)
+    grant.is_supervised = gw_manager_is_present () || self->position != GW_POSITION_OTHER;
 
-  gw_limits_set_allowance (&self->core->machine.limits, &allowance);
+  gw_limits_set_grant (&self->core->machine.limits, &grant);
 }
 
 static void
@@ -123,6 +143,14 @@ does_stopping_do_harm (const GwUnitSettings *settings)
   return settings != NULL && (settings->exec_stop->len > 0 || settings->remain_after_exit);
 }
 
+/* KillSignal=SIGCONT is how a unit says that it only wants to be waited for. */
+static void
+take_stop_signal (GwUnit *self, int signal_number)
+{
+  if (signal_number != SIGCONT && gw_signals_suggest (signal_number, GRACEWELL_SIGNAL_ACTION_STOP))
+    gw_core_wake_keeper (self->core);
+}
+
 static void
 take_settings (GwUnit *self, GwUnitSettings *settings)
 {
@@ -131,8 +159,8 @@ take_settings (GwUnit *self, GwUnitSettings *settings)
   if (!self->is_foreign)
     {
       self->settings = gw_unit_settings_ref (settings);
-      gw_signals_suggest (settings->kill_signal, GRACEWELL_SIGNAL_ACTION_STOP);
-      gw_signals_suggest (settings->restart_kill_signal, GRACEWELL_SIGNAL_ACTION_STOP);
+      take_stop_signal (self, settings->kill_signal);
+      take_stop_signal (self, settings->restart_kill_signal);
 
       /* Such a unit restarts after a timeout or a signal, but not after an exit status. */
       gw_result_set_timeout_signal (&self->core->machine.result,

@@ -11,7 +11,7 @@
 #include "gracewell-time-span.h"
 
 /* How long draining waits for the loop to tell the program of the stop first. */
-#define PATIENCE (100 * G_TIME_SPAN_MILLISECOND)
+#define LOOP_PATIENCE (100 * G_TIME_SPAN_MILLISECOND)
 
 void
 gw_deadlines_init (GwDeadlines *self, GwSteps *steps)
@@ -105,7 +105,7 @@ give_up_on_blocking_work (GwDeadlines *self, GwWork *work)
 
   if (fire_teardown_early (self))
     {
-      gw_roster_grant_grace (self->phases->roster, work, self->timeline->limits->grace);
+      gw_roster_give_grace (self->phases->roster, work, self->timeline->limits->grace);
       return;
     }
 
@@ -191,7 +191,7 @@ check_draining (GwDeadlines *self)
 
   if (!has_hooks_first || is_job_on_loop)
     {
-      if (has_reached (self, gw_later (delay_end, MIN (PATIENCE, grace))))
+      if (has_reached (self, gw_later (delay_end, MIN (LOOP_PATIENCE, grace))))
         gw_works_begin_draining (self->works);
     }
   else if (has_reached (self, gw_later (stage_end, grace)))
@@ -202,7 +202,7 @@ check_draining (GwDeadlines *self)
 }
 
 static void
-grant_loop_grace (GwDeadlines *self)
+give_loop_grace (GwDeadlines *self)
 {
   self->loop_grace_ends_at = self->phases->agenda->now + self->timeline->limits->grace;
   gw_agenda_schedule (self->phases->agenda, self->loop_grace_ends_at);
@@ -221,7 +221,7 @@ check_loop (GwDeadlines *self)
   if (!self->phases->is_draining)
     {
       gw_works_begin_draining (self->works);
-      grant_loop_grace (self);
+      give_loop_grace (self);
       return;
     }
 
@@ -234,7 +234,7 @@ check_loop (GwDeadlines *self)
     return;
 
   if (fire_teardown_early (self))
-    grant_loop_grace (self);
+    give_loop_grace (self);
   else
     gw_phases_give_up (self->phases, GW_OUTCOME_TIMEOUT, name, error);
 }

@@ -23,16 +23,16 @@ choose (const GwLimits *self, GracewellTimeout which, GTimeSpan fallback)
   return gw_limits_is_default (self, which) ? fallback : self->chosen[which];
 }
 
-/* Pre-stop hooks get half of the whole stop, so that is twice the grant by default. Where the grant
- * is firm, the stop has to fit into it, unless someone has said that it has no limit. */
+/* Pre-stop hooks get half of the whole stop, so that is twice the grant by default. Where no more
+ * can be had, the stop has to fit into it, unless someone has said that it has no limit. */
 static GTimeSpan
 derive_stop_timeout (const GwLimits *self)
 {
-  GTimeSpan granted = self->allowance.stop;
+  GTimeSpan granted = self->grant.stop;
   GTimeSpan whole =
       choose (self, GRACEWELL_TIMEOUT_STOP, MAX (DEFAULT_PHASE, gw_later (granted, granted)));
 
-  if (self->allowance.is_firm && granted != 0 && whole != GRACEWELL_FOREVER)
+  if (self->grant.ignores_extensions && granted != 0 && whole != GRACEWELL_FOREVER)
     return MIN (whole, granted - get_margin (granted));
   return whole;
 }
@@ -40,26 +40,29 @@ derive_stop_timeout (const GwLimits *self)
 static void
 derive_timeouts (GwLimits *self)
 {
-  const GwAllowance *allowance = &self->allowance;
+  const GwGrant *grant = &self->grant;
   GTimeSpan *timeouts = self->timeouts;
 
   timeouts[GRACEWELL_TIMEOUT_HOOK] =
-      choose (self, GRACEWELL_TIMEOUT_HOOK, MAX (DEFAULT_HOOK, allowance->stop));
+      choose (self, GRACEWELL_TIMEOUT_HOOK, MAX (DEFAULT_HOOK, grant->stop));
   self->start_hook_timeout =
-      choose (self, GRACEWELL_TIMEOUT_HOOK, MAX (DEFAULT_HOOK, allowance->start));
+      choose (self, GRACEWELL_TIMEOUT_HOOK, MAX (DEFAULT_HOOK, grant->start));
   timeouts[GRACEWELL_TIMEOUT_DRAIN] = choose (self, GRACEWELL_TIMEOUT_DRAIN, DEFAULT_DRAIN);
   timeouts[GRACEWELL_TIMEOUT_STOP_DELAY] = choose (self, GRACEWELL_TIMEOUT_STOP_DELAY, 0);
   timeouts[GRACEWELL_TIMEOUT_IDLE] = choose (self, GRACEWELL_TIMEOUT_IDLE, GRACEWELL_FOREVER);
   timeouts[GRACEWELL_TIMEOUT_STOP] = derive_stop_timeout (self);
   timeouts[GRACEWELL_TIMEOUT_START] =
-      choose (self, GRACEWELL_TIMEOUT_START, MAX (DEFAULT_PHASE, allowance->start));
+      choose (self, GRACEWELL_TIMEOUT_START, MAX (DEFAULT_PHASE, grant->start));
 
-  if (allowance->is_overlap && timeouts[GRACEWELL_TIMEOUT_STOP] == GRACEWELL_FOREVER)
+  if (grant->is_overlap && timeouts[GRACEWELL_TIMEOUT_STOP] == GRACEWELL_FOREVER)
     timeouts[GRACEWELL_TIMEOUT_STOP] = DEFAULT_PHASE;
-  if (allowance->is_overlap && timeouts[GRACEWELL_TIMEOUT_START] == GRACEWELL_FOREVER)
+  if (grant->is_overlap && timeouts[GRACEWELL_TIMEOUT_START] == GRACEWELL_FOREVER)
     timeouts[GRACEWELL_TIMEOUT_START] = DEFAULT_PHASE;
 
   self->grace = get_margin (timeouts[GRACEWELL_TIMEOUT_STOP]);
+  if (self->has_two_stops)
+    timeouts[GRACEWELL_TIMEOUT_STOP] =
+        gw_later (timeouts[GRACEWELL_TIMEOUT_STOP], timeouts[GRACEWELL_TIMEOUT_STOP]);
   gw_agenda_schedule_now (self->agenda);
 }
 
@@ -83,9 +86,17 @@ gw_limits_set (GwLimits *self, GracewellTimeout which, GTimeSpan timeout, GwSett
 }
 
 void
-gw_limits_set_allowance (GwLimits *self, const GwAllowance *allowance)
+gw_limits_set_grant (GwLimits *self, const GwGrant *grant)
 {
-  self->allowance = *allowance;
+  self->grant = *grant;
+  derive_timeouts (self);
+}
+
+/* Doubles the whole stop, for one that first has to wait for all of another's. */
+void
+gw_limits_allow_for_predecessor (GwLimits *self)
+{
+  self->has_two_stops = TRUE;
   derive_timeouts (self);
 }
 

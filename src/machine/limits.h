@@ -12,9 +12,9 @@ typedef struct
   gboolean is_supervised; /* something else will kill a start or stop that takes too long */
   GTimeSpan start;        /* what it grants, or 0 if that is unknown */
   GTimeSpan stop;
-  gboolean is_firm;    /* it is timing this stop, and grants no more on request */
+  gboolean ignores_extensions; /* it is timing this stop, and grants no more on request */
   gboolean is_overlap; /* another instance is the one that it watches, so nothing may be endless */
-} GwAllowance;
+} GwGrant;
 
 /* Who has set a timeout. A later one in this list wins. */
 typedef enum
@@ -27,9 +27,10 @@ typedef enum
 typedef struct
 {
   GwAgenda *agenda;
-  GwAllowance allowance;
+  GwGrant grant;
   GTimeSpan chosen[GW_N_TIMEOUTS];
   GwSetter setters[GW_N_TIMEOUTS];
+  gboolean has_two_stops;
 
   /* Derived from the above. */
   GTimeSpan timeouts[GW_N_TIMEOUTS];
@@ -46,5 +47,6 @@ gw_timeout_or_forever (GTimeSpan timeout)
 
 void gw_limits_init (GwLimits *self, GwAgenda *agenda);
 void gw_limits_set (GwLimits *self, GracewellTimeout which, GTimeSpan timeout, GwSetter setter);
-void gw_limits_set_allowance (GwLimits *self, const GwAllowance *allowance);
+void gw_limits_set_grant (GwLimits *self, const GwGrant *grant);
+void gw_limits_allow_for_predecessor (GwLimits *self);
 gboolean gw_limits_is_default (const GwLimits *self, GracewellTimeout which);

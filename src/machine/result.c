@@ -97,7 +97,8 @@ is_request_to_end (int signal_number)
          signal_number == SIGPIPE;
 }
 
-/* Decides the exit status. A death that passes for clean must not hide a failure. */
+/* Decides the exit status. After a failure the process exits with 1 rather than die of a signal such
+ * as SIGTERM, which whoever started it would take for a clean end. */
 void
 gw_result_finalize (GwResult *self)
 {

@@ -175,7 +175,7 @@ gw_roster_expire (GwRoster *self, GwWork *work, gboolean by_default)
 }
 
 void
-gw_roster_grant_grace (GwRoster *self, GwWork *work, GTimeSpan grace)
+gw_roster_give_grace (GwRoster *self, GwWork *work, GTimeSpan grace)
 {
   work->grace_ends_at = self->agenda->now + grace;
   gw_agenda_schedule (self->agenda, work->grace_ends_at);

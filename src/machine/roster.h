@@ -81,7 +81,7 @@ void gw_roster_set_timeout (GwRoster *self, GwWork *work, GTimeSpan timeout);
 void gw_roster_report_progress (GwRoster *self, GwWork *work, char *text);
 void gw_roster_forget_progress (GwRoster *self);
 void gw_roster_expire (GwRoster *self, GwWork *work, gboolean by_default);
-void gw_roster_grant_grace (GwRoster *self, GwWork *work, GTimeSpan grace);
+void gw_roster_give_grace (GwRoster *self, GwWork *work, GTimeSpan grace);
 void gw_roster_abandon (GwRoster *self, GwWork *work);
 
 void gw_roster_inhibit_idle (GwRoster *self);

@@ -424,7 +424,8 @@ blame_cut_connections (GwSteps *self)
   gw_phases_blame (self->phases, GW_OUTCOME_TIMEOUT, NULL, error);
 }
 
-/* An embedded lifecycle cannot end the process, so its caller has to be told. */
+/* The exit will cut such a thread short. An embedded lifecycle's caller is told even of an optional
+ * one, since nothing will. */
 static void
 blame_running_threads (GwSteps *self)
 {
@@ -434,8 +435,10 @@ blame_running_threads (GwSteps *self)
   for (const GList *link = self->phases->roster->abandoned.head; link != NULL; link = link->next)
     {
       const GwWork *work = link->data;
+      gboolean would_look_clean = self->phases->result->outcome == GW_OUTCOME_CLEAN &&
+                                  !(work->flags & GRACEWELL_HOOK_FLAGS_OPTIONAL);
 
-      if (work->is_threaded)
+      if (work->is_threaded && (self->phases->is_embedded || would_look_clean))
         gw_phases_blame (self->phases, GW_OUTCOME_TIMEOUT, work->name, &error);
     }
 }
@@ -460,8 +463,7 @@ gw_steps_finish (GwSteps *self)
     return;
 
   blame_cut_connections (self);
-  if (phases->is_embedded)
-    blame_running_threads (self);
+  blame_running_threads (self);
 
   /* A shell goes on with its script unless the command that Ctrl-C interrupted dies of it. */
   if (phases->cause.signal_number == SIGINT && phases->result->exit_signal == 0 &&

@@ -48,12 +48,17 @@ gw_timeline_is_phase_end_default (const GwTimeline *self)
 gint64
 gw_timeline_get_grant_end (const GwTimeline *self)
 {
-  const GwAllowance *allowance = &self->limits->allowance;
-  GTimeSpan granted = is_stopping (self) ? allowance->stop : allowance->start;
+  const GwGrant *grant = &self->limits->grant;
+  GTimeSpan granted = is_stopping (self) ? grant->stop : grant->start;
 
-  if (!allowance->is_supervised)
+  /* A predecessor has no supervisor, and would have had one of unknown patience in a restart. */
+  if (grant->is_overlap && self->phases->was_ready && granted == 0)
+    return gw_timeline_get_phase_end (self);
+  if (!grant->is_supervised)
     return 0;
-  if (granted == 0)
+
+  /* A supervisor fails a slow reload, and does not kill the service for it. */
+  if (granted == 0 || self->phases->phase == GRACEWELL_PHASE_RELOADING)
     return GRACEWELL_FOREVER;
   return MIN (gw_later (get_phase_beginning (self), granted), gw_timeline_get_phase_end (self));
 }

@@ -113,7 +113,9 @@ gw_works_counts_against_exit (const GwWorks *self, const GwWork *work)
     return FALSE;
   if (work->stage == GW_STAGE_HOLD)
     return self->phases->phase == GRACEWELL_PHASE_STOPPING;
-  return work->stage != GRACEWELL_STAGE_RELOAD;
+  if (work->stage == GRACEWELL_STAGE_RELOAD)
+    return self->phases->phase == GRACEWELL_PHASE_STOPPING && work->is_expired;
+  return TRUE;
 }
 
 static void
@@ -259,7 +261,7 @@ gw_works_expire (GwWorks *self, GwWork *work)
 
   gw_roster_expire (phases->roster, work,
                     gw_timeline_is_work_deadline_default (self->timeline, work));
-  gw_roster_grant_grace (phases->roster, work, self->timeline->limits->grace);
+  gw_roster_give_grace (phases->roster, work, self->timeline->limits->grace);
 
   /* The start is lost already, and the hook may be waiting on the starting cancellable. */
   if (work->stage == GRACEWELL_STAGE_START && phases->phase == GRACEWELL_PHASE_STARTING &&

@@ -16,7 +16,7 @@
 #define SLOW_RENEWAL G_TIME_SPAN_SECOND
 
 /* How close to the unit's own timeout counts as near. */
-#define NEAR (5 * G_TIME_SPAN_SECOND)
+#define TIMEOUT_IS_NEAR (5 * G_TIME_SPAN_SECOND)
 
 /* An extension cannot be taken back, so the last one holds the manager up if the process then
  * hangs. Each is therefore short. It grows with the phase, since a long job is also the one most
@@ -180,7 +180,7 @@ append_extension (GwNotifier *self, GString *message)
   GTimeSpan most = CLAMP (now - machine->phases.began_at, SHORTEST_EXTENSION, LONGEST_EXTENSION);
 
   self->renewed_at = now;
-  if (wait > 0 && !machine->limits.allowance.is_firm)
+  if (wait > 0 && !machine->limits.grant.ignores_extensions)
     append_number (message, "EXTEND_TIMEOUT_USEC", MIN (wait, most) + GW_NOTIFIER_MARGIN);
 }
 
@@ -188,16 +188,17 @@ static gint64
 get_next_renewal (const GwNotifier *self)
 {
   const GwMachine *machine = self->machine;
-  GTimeSpan granted = machine->limits.allowance.start;
+  GTimeSpan granted = machine->limits.grant.start;
 
   if (self->renewed_at == 0)
     return machine->phases.began_at + FIRST_RENEWAL;
   if (machine->phases.phase == GRACEWELL_PHASE_STOPPING)
-    granted = machine->limits.allowance.stop;
+    granted = machine->limits.grant.stop;
 
   /* A renewal looks at all running work, and must be over long before the next. */
   GTimeSpan fast = MAX (self->fast_renewal, MIN (machine->roster.running.length / 2, SLOW_RENEWAL));
-  gint64 near_at = gw_later (machine->phases.began_at, granted - MIN (NEAR, granted / 2));
+  gint64 near_at =
+      gw_later (machine->phases.began_at, granted - MIN (TIMEOUT_IS_NEAR, granted / 2));
 
   return CLAMP (near_at, self->renewed_at + fast, self->renewed_at + SLOW_RENEWAL);
 }

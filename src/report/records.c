@@ -456,6 +456,8 @@ gw_records_write_upgrade_ended (
     gw_record_add_number (&record, "SUCCESSOR_PID", successor);
   gw_record_say (&record, "Upgrade");
   add_ending (&record, endings[outcome], outcome, duration);
+  if (successor == 0)
+    g_string_assign (record.message, "No upgrade was begun");
   if (error != NULL)
     add_error (&record, error);
   gw_record_send (&record, outcome >= GW_OUTCOME_FAILED ? LOG_ERR : LOG_NOTICE);

@@ -113,7 +113,8 @@ attempt_wait_for_room (Attempt *self, GError **error)
     }
 }
 
-/* Without a start script, and so without $PWD, we were started where the requester now is. */
+/* Returns the successor's working directory. If the manager has not told us WorkingDirectory=, the
+ * command in ExecReload= shows where it leads; but $PWD is a sign that a shell may have changed ours. */
 static char *
 attempt_find_directory (Attempt *self)
 {
@@ -154,6 +155,32 @@ attempt_add_queue (Attempt *self)
   return TRUE;
 }
 
+/* With the core locked. A start script is not run again: it may well clear a directory, or do
+ * something else that is only safe while no instance is alive. */
+static void
+attempt_warn_of_launcher (Attempt *self)
+{
+  const GwCommand *command = self->plan->command;
+
+  if (self->settings == NULL || self->settings->exec_start->len == 0)
+    return;
+
+  const char *launcher = ((char **) self->settings->exec_start->pdata[0])[0];
+  g_autofree char *name = g_path_get_basename (launcher);
+  g_autofree char *own_name = g_path_get_basename (command->executable);
+
+  if (g_str_equal (name, own_name) || g_str_equal (name, "env") ||
+      g_strv_contains ((const char *const *) command->arguments, launcher))
+    return;
+
+  g_autofree char *text = g_strdup_printf (
+      "An upgrade executes %s again, with the same arguments and environment, and does not run %s. "
+      "If that would choose otherwise now, restart the service; or name the program in ExecStart=",
+      command->executable, launcher);
+
+  gw_core_warn (self->core, NULL, text);
+}
+
 static gboolean
 attempt_spawn (Attempt *self, GError **error)
 {
@@ -176,6 +203,7 @@ attempt_spawn (Attempt *self, GError **error)
 
   gw_core_lock (self->core);
   gw_records_write_upgrade_began (&self->core->records, self->successor.pid);
+  attempt_warn_of_launcher (self);
   gw_core_unlock (self->core);
   return TRUE;
 }
@@ -313,7 +341,11 @@ attempt_switch (Attempt *self, GError **error)
   if (!attempt_name_successor (self, error))
     return FALSE;
 
-  gw_channel_send (successor->channel, GW_WORD_TAKE_OVER, NULL);
+  /* The successor may have read its configuration before a reload was asked of us. */
+  gboolean owes_reload = gw_core_lock (self->core)->steps.wants_reload;
+
+  gw_core_unlock (self->core);
+  gw_channel_send (successor->channel, GW_WORD_TAKE_OVER, owes_reload ? "reload" : NULL);
   if (gw_channel_wait_for (successor->channel, GW_WORD_SERVING,
                            g_get_monotonic_time () + EXIT_PATIENCE) == GW_WORD_CLOSED)
     return set_error (error, GRACEWELL_ERROR_FAILED, "The new instance died as it was taking over");

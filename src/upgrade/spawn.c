@@ -160,7 +160,7 @@ child_become_successor (Plan *plan)
 
 /* It does not reap the successor, so that its PID cannot be reused before we have a pidfd. */
 static void G_GNUC_NORETURN
-child_become_parent (Plan *plan)
+child_become_middle (Plan *plan)
 {
   siginfo_t end = { 0 };
   char nothing;
@@ -233,18 +233,18 @@ spawn_carry_out (GwSpawn *self, Plan *plan, guint channel_index, GError **error)
   gboolean has_sockets = open_pair (&self->channel, channel) &&
                          open_pair (&self->exit_fd, &plan->report_fd) &&
                          open_pair (&failures, &plan->failure_fd);
-  pid_t parent = has_sockets ? fork () : -1;
+  pid_t middle = has_sockets ? fork () : -1;
   Failure failure = { STEP_PROCESS, errno };
 
-  if (parent == 0)
-    child_become_parent (plan);
+  if (middle == 0)
+    child_become_middle (plan);
 
-  self->parent = MAX (parent, 0);
+  self->middle = MAX (middle, 0);
   close_if_open (channel);
   close_if_open (&plan->report_fd);
   close_if_open (&plan->failure_fd);
 
-  gboolean is_executed = parent > 0 && recv (failures, &failure, sizeof failure, 0) == 0 &&
+  gboolean is_executed = middle > 0 && recv (failures, &failure, sizeof failure, 0) == 0 &&
                          recv (self->exit_fd, &self->pid, sizeof self->pid, 0) == sizeof self->pid;
 
   close_if_open (&failures);
@@ -314,13 +314,13 @@ gw_spawn_signal (GwSpawn *self, int signal_number)
 void
 gw_spawn_pass_to_manager (GwSpawn *self)
 {
-  if (self->parent != 0)
+  if (self->middle != 0)
     {
-      kill (self->parent, SIGKILL);
-      waitpid (self->parent, NULL, 0);
+      kill (self->middle, SIGKILL);
+      waitpid (self->middle, NULL, 0);
     }
 
-  self->parent = 0;
+  self->middle = 0;
   close_if_open (&self->exit_fd);
 }
 

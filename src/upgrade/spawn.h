@@ -9,7 +9,7 @@ typedef struct
 {
   pid_t pid;    /* or 0 */
   int channel;  /* to it, or -1 */
-  pid_t parent; /* the process between it and us, or 0 */
+  pid_t middle; /* the process between it and us, or 0 */
   int pidfd;    /* the successor's, or -1 */
   int exit_fd;  /* readable once it has exited, or -1 */
 } GwSpawn;

@@ -144,8 +144,13 @@ gw_successor_pulse (GwSuccessor *self)
 void
 gw_successor_observe (GwSuccessor *self, const GwEvent *event)
 {
-  if (self->channel >= 0 && event->kind == GW_EVENT_STOPPING)
+  if (event->kind != GW_EVENT_STOPPING)
+    return;
+
+  if (self->channel >= 0)
     gw_channel_send (self->channel, GW_WORD_FAILED, self->core->machine.phases.cause.detail);
+  else if (gw_successor_has_predecessor (self))
+    gw_limits_allow_for_predecessor (&self->core->machine.limits);
 }
 
 static gboolean
@@ -220,7 +225,7 @@ on_predecessor_exited (int fd, GIOCondition condition, gpointer data)
 }
 
 static void
-successor_become_main (GwSuccessor *self, GMainContext *context)
+successor_become_main (GwSuccessor *self, GMainContext *context, gboolean owes_reload)
 {
   GwMachine *machine = gw_core_lock (self->core);
   int channel = g_steal_fd (&self->channel);
@@ -228,6 +233,8 @@ successor_become_main (GwSuccessor *self, GMainContext *context)
   gw_manager_set_role (GW_ROLE_MAIN);
   gw_unit_update_limits (self->unit);
   successor_add_hook (self);
+  if (owes_reload)
+    gw_steps_request_reload (&machine->steps);
   if (machine->phases.phase == GRACEWELL_PHASE_STARTING)
     gw_phases_become_ready (&machine->phases);
   gw_notifier_ping (&self->core->notifier);
@@ -268,18 +275,19 @@ gw_successor_take_over (GwSuccessor *self, GMainContext *context, GwGoneFunc on_
 {
   gint64 deadline = g_get_monotonic_time () + VERDICT_PATIENCE;
   GwWord verdict = GW_WORD_NONE;
+  g_autofree char *text = NULL;
 
   self->on_gone = on_gone;
   self->on_gone_data = data;
   gw_channel_send (self->channel, GW_WORD_STARTED, NULL);
   while (verdict == GW_WORD_NONE && g_get_monotonic_time () < deadline)
-    verdict = gw_channel_receive (self->channel, deadline, NULL);
+    verdict = gw_channel_receive (self->channel, deadline, &text);
 
   if (verdict == GW_WORD_GIVE_BACK)
     successor_give_back (self);
 
   if (verdict == GW_WORD_TAKE_OVER)
-    successor_become_main (self, context);
+    successor_become_main (self, context, g_str_equal (text, "reload"));
   else if (verdict == GW_WORD_GIVE_BACK || verdict == GW_WORD_CANCEL)
     successor_cancel (self);
   else

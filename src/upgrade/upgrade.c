@@ -13,6 +13,7 @@
 #include "upgrade/successor.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -137,10 +138,24 @@ upgrade_find_objection (const GwUpgrade *self)
   return NULL;
 }
 
+/* The manager kills the command when a reload times out. The operator has then been told that the
+ * upgrade failed, so it must not begin later. */
+static gboolean
+upgrade_is_withdrawn (const GwUpgrade *self)
+{
+  return poll (&(struct pollfd){ self->requester, POLLRDHUP, 0 }, 1, 0) > 0;
+}
+
 /* Takes over @requester, which may be -1. */
 static void
 upgrade_take_request (GwUpgrade *self, int requester)
 {
+  if (self->state == STATE_REQUESTED && upgrade_is_withdrawn (self))
+    {
+      close_if_open (&self->requester);
+      self->state = STATE_IDLE;
+    }
+
   const char *objection = upgrade_find_objection (self);
 
   if (objection != NULL)
@@ -282,7 +297,16 @@ gw_upgrade_start_successor (GwUpgrade *self)
   Task *task = task_new (self);
   g_autoptr (GError) error = NULL;
 
-  task->hold = gw_work_new (self->core, GW_STAGE_HOLD, "upgrade", &error);
+  gw_core_lock (self->core);
+  gboolean is_withdrawn = upgrade_is_withdrawn (self);
+  gw_core_unlock (self->core);
+
+  if (is_withdrawn)
+    g_set_error_literal (&error, G_IO_ERROR, G_IO_ERROR_CANCELLED,
+                         "The command that asked for it has gone");
+  else
+    task->hold = gw_work_new (self->core, GW_STAGE_HOLD, "upgrade", &error);
+
   if (task->hold != NULL)
     {
       gracewell_work_set_timeout (task->hold, GRACEWELL_FOREVER);

@@ -46,6 +46,15 @@ class Defaults(Case):
         self.assertEqual(self.read_timeouts(Unit(self, PUPPET, SAY_TIMEOUTS, TimeoutSec=5)),
                          {"hook": "1min 30s", "stop": "25min", "start": "25min", "drain": "30s"})
 
+    def test_a_start_that_the_manager_does_not_time_has_no_default_limit(self):
+        self.assertEqual(self.read_timeouts(Unit(self, PUPPET, SAY_TIMEOUTS, Type="exec"))["start"],
+                         "infinity")
+
+    def test_a_oneshot_job_has_its_start_timeout_to_save_in(self):
+        unit = Unit(self, PUPPET, "job work", "stop save sleep=1 say-timeout=hook-timeout",
+                    Type="oneshot")
+        self.assertIn("hook-timeout is infinity", unit.do("start").messages())
+
     def test_a_value_that_was_set_wins(self):
         unit = Unit(self, PUPPET, SAY_TIMEOUTS, "main set-timeout=hook:7", TimeoutStopSec="1h",
                     Environment="GRACEWELL_STOP_TIMEOUT=1min")
@@ -73,7 +82,8 @@ class IgnoredExtensions(Case):
     STUCK = ["thread hold=copy hang", "stop save"]
 
     def test_the_cleanup_fits_into_a_service_without_notify_access(self):
-        unit = Unit(self, PUPPET, *self.STUCK, Type="simple", TimeoutStopSec=6)
+        unit = Unit(self, PUPPET, *self.STUCK, Type="simple", TimeoutStopSec=6, User="tester",
+                    ProtectProc="invisible")
         unit.do("start")
         until(lambda: "holding" in unit.messages(), "the hold")
         self.assertEqual(unit.do("stop").result(), "exit-code")
@@ -94,10 +104,20 @@ class IgnoredExtensions(Case):
 class Signals(Case):
     def test_the_units_stop_signal_runs_the_cleanup(self):
         for name in ("SIGQUIT", "SIGUSR1", "SIGHUP"):
-            unit = Unit(self, PUPPET, "stop save", "reload config", KillSignal=name)
+            unit = Unit(self, PUPPET, "stop save", "reload config", "main block-signal=3",
+                        KillSignal=name)
             self.wait_for_answer(unit.do("start"))
             self.assertEqual(unit.do("stop").result(), "success")
             self.assertEqual(unit.records("exit")[0]["SIGNAL"], name)
+
+    def test_a_kill_signal_of_sigcont_stops_nothing(self):
+        unit = Unit(self, PUPPET, "reload config", KillSignal="SIGCONT",
+                    ExecStop="kill $MAINPID")
+        pid = self.wait_for_answer(unit.do("start"))
+        run("kill", "-CONT", pid)
+        run("kill", "-HUP", pid)
+        until(lambda: unit.records("reloaded"), "the reload")
+        self.assertEqual(unit.records("stopping"), [])
 
     def test_a_start_script_without_exec_is_one_warning(self):
         unit = Unit(self, self.write_script('"$@"\nexit $?'), PUPPET, "stop a sleep=0.2",

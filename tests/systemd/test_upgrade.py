@@ -122,6 +122,27 @@ class Success(Case):
         until(lambda: count_descriptors(pid) <= n_descriptors, "the count of descriptors to fall")
         until(lambda: int(unit.show("NFileDescriptorStore")) <= 2, "the store to hold no more")
 
+    def test_a_reload_that_comes_meanwhile_is_the_successors(self):
+        unit = self.start("reload config ask=reload")
+        old = self.main_pid(unit)
+        starting = self.director.halt("start")
+        command = self.begin(GRACEWELL, "upgrade", old)
+        new = starting.wait()
+        os.kill(old, signal.SIGHUP)
+        until(lambda: "ShdPnd:\t0000000000000000" in Path(f"/proc/{old}/status").read_text(),
+              "the signal to arrive")
+        starting.release()
+        self.finish(command)
+        until(lambda: "reload" in self.director.points_of(new), "the reload")
+
+    def test_a_start_script_is_not_run_again_and_a_warning_says_so(self):
+        unit = self.start(program=["sh", "-c", 'echo script; exec "$@"', "-", PUPPET])
+        until(lambda: "gracewell-unit" not in run("ps", "-Lo", "comm=", self.main_pid(unit)),
+              "the manager's answer")
+        self.upgrade(unit)
+        self.assertEqual(unit.messages().count("script"), 1)
+        self.assertRegex(unit.records("warning")[0]["MESSAGE"], "does not run .*sh")
+
     def test_the_number_of_instances_is_capped(self):
         unit = self.start("main set-timeout=drain:1ms", KillMode="control-group")
         oldest = self.director.halt("stop")  # and each of the others waits for it
@@ -226,6 +247,21 @@ class Refusal(Case):
         self.check_refusal(old, "Another upgrade is under way")
         starting.release()
         self.assertEqual(self.finish(first), (0, ""))
+
+    def test_a_request_whose_command_has_gone(self):
+        unit = self.start("reload config ask=reload")
+        old = self.main_pid(unit)
+        reloading = self.director.halt("reload")
+        os.kill(old, signal.SIGHUP)
+        reloading.wait()
+        command = self.begin(GRACEWELL, "upgrade", old)
+        until(lambda: re.search(r" 03 +\d+ @gracewell-upgrade-", Path("/proc/net/unix").read_text()),
+              "the service to connect")
+        command.kill()
+        self.finish(command)
+        reloading.release()
+        self.assertIn("has gone", until(lambda: unit.records("upgrade-ended"), "it")[0]["ERROR"])
+        self.assertEqual(self.main_pid(unit), old)
 
     def test_bad_command_lines(self):
         for words, reason in (([], "One process ID"), (["web.service"], "systemctl reload"),

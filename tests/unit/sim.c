@@ -322,7 +322,7 @@ sim_play (Sim *self, const SimLine *lines, gsize n_lines)
         }
       else if (!step_lines (self, &next) && !step_runs (self, &next) && !step_loop (self, &next))
         {
-          if (next >= EPOCH + to_span (SIM_NEVER) && self->machine.limits.allowance.is_supervised)
+          if (next >= EPOCH + to_span (SIM_NEVER) && self->machine.limits.grant.is_supervised)
             {
               note (self, "left to the supervisor");
               return;

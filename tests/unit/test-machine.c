@@ -21,10 +21,10 @@
 #define TERM(time) { SIM_SIGTERM, "", .at = (time) }
 #define HANGS .takes = SIM_NEVER
 #define SECONDS(count) ((count) * G_TIME_SPAN_SECOND)
-#define GRANTED(start, stop) .allowance = { TRUE, SECONDS (start), SECONDS (stop) }
-#define FIRM(stop) .allowance = { TRUE, SECONDS (90), SECONDS (stop), .is_firm = TRUE }
-#define ENDLESS .allowance = { TRUE, GRACEWELL_FOREVER, GRACEWELL_FOREVER }
-#define UNKNOWN .allowance = { TRUE }
+#define GRANTED(start, stop) .grant = { TRUE, SECONDS (start), SECONDS (stop) }
+#define NO_MORE(stop) .grant = { TRUE, SECONDS (90), SECONDS (stop), .ignores_extensions = TRUE }
+#define ENDLESS .grant = { TRUE, GRACEWELL_FOREVER, GRACEWELL_FOREVER }
+#define UNKNOWN .grant = { TRUE }
 
 typedef struct
 {
@@ -35,7 +35,7 @@ typedef struct
   double starts_at;
   gboolean embedded;
   gboolean successor;
-  GwAllowance allowance;
+  GwGrant grant;
 } Case;
 
 static const Case cases[] = {
@@ -212,6 +212,18 @@ static const Case cases[] = {
       TERM (2), { SIM_SIGHUP, "", .at = 2 } },
     "0 READY, 1 RELOADING, 1 +a, 2 RELOADED cancelled, 2 STOPPING signal, 2 a cancelled, "
     "2 EXIT clean 0" },
+  { "/reload/a-hook-that-the-stop-abandons-fails-it",
+    { { RELOAD, "a", HANGS, .flags = THREAD }, { SIM_SIGHUP, "", .at = 1 }, TERM (2) },
+    "0 READY, 1 RELOADING, 1 +a, 2 RELOADED cancelled, 2 STOPPING signal, 92 a timeout, "
+    "92 _EXIT timeout 1 a" },
+  { "/reload/so-does-one-that-is-still-running-then",
+    { { RELOAD, "a", HANGS, .flags = THREAD }, { SIM_SIGHUP, "", .at = 1 }, TERM (200) },
+    "0 READY, 1 RELOADING, 1 +a, 92 a timeout, 92 RELOADED timeout, 200 STOPPING signal, "
+    "200 _EXIT timeout 1 a" },
+  { "/reload/no-default-ends-a-supervised-service",
+    { { RELOAD, "a", .takes = 200 }, { SIM_SIGHUP, "", .at = 1 }, TERM (300) },
+    "0 READY, 1 RELOADING, 1 +a, 92 STUCK a, 201 RELOADED clean, 300 STOPPING signal, "
+    "300 EXIT clean 0", GRANTED (90, 90) },
   { "/reload/hang-up-with-nothing-to-reload",
     { { SIM_SIGHUP, "", .at = 1 } },
     "0 READY, 1 STOPPING signal, 1 EXIT clean 0" },
@@ -259,17 +271,17 @@ static const Case cases[] = {
     { { DRAIN, "server", HANGS, .async = TRUE, .obeys = TRUE }, TERM (1) },
     "0 READY, 1 STOPPING signal, 1 +server, 31 server timeout, 31 EXIT timeout 1 server", ENDLESS },
 
-  { "/firm/the-cleanup-keeps-its-share",
+  { "/no-more/the-cleanup-keeps-its-share",
     { { HOLD, "copy", HANGS, .async = TRUE }, { STOP, "save" }, TERM (1) },
     "0 READY, 1 STOPPING signal, 1 +copy, 32 copy timeout, 32 +save, 40 _EXIT timeout 1 copy",
-    FIRM (41) },
-  { "/firm/a-longer-choice-is-fitted-in",
+    NO_MORE (41) },
+  { "/no-more/a-longer-choice-is-fitted-in",
     { { STOP, "a", HANGS, .progress_every = 1 }, TERM (1) },
     "0 READY, 1 STOPPING signal, 1 +a, 41 _EXIT timeout 1 a",
-    { [GRACEWELL_TIMEOUT_STOP] = 300 }, FIRM (41) },
-  { "/firm/a-blocking-hook-is-not-ended-at-its-share",
+    { [GRACEWELL_TIMEOUT_STOP] = 300 }, NO_MORE (41) },
+  { "/no-more/a-blocking-hook-is-not-ended-at-its-share",
     { { PRE_STOP, "p", .takes = 35 }, { STOP, "a" }, TERM (1) },
-    "0 READY, 1 STOPPING signal, 1 +p, 36 +a, 36 EXIT clean 0", FIRM (41) },
+    "0 READY, 1 STOPPING signal, 1 +p, 36 +a, 36 EXIT clean 0", NO_MORE (41) },
 
   { "/unknown/a-blocking-hook-finishes",
     { { STOP, "b" }, { STOP, "a", .takes = 100 }, TERM (1) },
@@ -288,6 +300,10 @@ static const Case cases[] = {
     { { STOP, "a", .takes = 2000, .progress_every = 50, .obeys = TRUE }, TERM (1) },
     "0 READY, 1 STOPPING signal, 1 +a, 1501 STUCK a, 2001 EXIT clean 0", UNKNOWN },
 
+  { "/predecessor/an-unknown-grant-lets-it-save",
+    { { STOP, "save", .takes = 100 }, TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +save, 101 EXIT clean 0", .grant = { .is_overlap = TRUE } },
+
   { "/successor/a-failure-only-undoes",
     { { START, "a", .undo = TRUE }, { START, "b", .fails = TRUE }, { PRE_STOP, "deregister" },
       { STOP, "save" } },
@@ -302,7 +318,7 @@ static const Case cases[] = {
   { "/successor/nothing-is-endless",
     { { START, "a", HANGS, .obeys = TRUE } },
     "0 +a, 1500 STOPPING start-timeout, 1500 a timeout, 1500 EXIT timeout 1 a", .successor = TRUE,
-    .allowance = { FALSE, GRACEWELL_FOREVER, GRACEWELL_FOREVER, .is_overlap = TRUE } },
+    .grant = { FALSE, GRACEWELL_FOREVER, GRACEWELL_FOREVER, .is_overlap = TRUE } },
 
   { "/embedded/fatal-returns",
     { { STOP, "b" }, { STOP, "a", .fails = TRUE, .flags = FATAL }, TERM (1) },
@@ -322,7 +338,7 @@ test_case (gconstpointer data)
 
   sim_init (&sim, test->embedded);
   sim.starts_at = test->starts_at;
-  gw_limits_set_allowance (&sim.machine.limits, &test->allowance);
+  gw_limits_set_grant (&sim.machine.limits, &test->grant);
   if (test->successor)
     gw_phases_mark_successor (&sim.machine.phases);
   for (guint which = 0; which < GW_N_TIMEOUTS; which++)
