@@ -88,7 +88,7 @@ class IgnoredExtensions(Case):
         until(lambda: "holding" in unit.messages(), "the hold")
         self.assertEqual(unit.do("stop").result(), "exit-code")
         self.assertIn("save returned", unit.messages())
-        self.assertEqual(unit.records("exit")[0]["HOOK"], "copy")
+        self.assertRegex("\n".join(unit.messages()), "Stopped with status 1 .*: copy: ")
 
     def test_the_cleanup_fits_into_a_scope(self):
         output = Path(self.enterContext(tempfile.TemporaryDirectory()), "out")
