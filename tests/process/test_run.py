@@ -273,7 +273,7 @@ class Readiness(Case):
                       env={"WATCHDOG_USEC": "9000000", "FDSTORE": "4"})
         program, *values = run.out.all()
         self.assertEqual((run.wait(), values),
-                         (0, [program, program, str(run.pid), "9000000", "4"]))
+                         (0, [program, program, str(run.pid), "9000000", "4"]), run.err.all())
 
 
 class Daemons(Case):

@@ -30,7 +30,8 @@ struct _GwOwnUnit
 
 typedef struct
 {
-  GwUnitSettings *settings; /* (owned) (nullable) */
+  /* (owned) (nullable); atomic, since a race detector cannot see the queue's lock */
+  GwUnitSettings *settings;
 } Answer;
 
 typedef struct
@@ -122,7 +123,7 @@ unit_take_answer (GwOwnUnit *self, Answer *answer)
     return;
 
   self->has_answer = TRUE;
-  if (answer->settings != NULL)
+  if (g_atomic_pointer_get (&answer->settings) != NULL)
     {
       g_clear_pointer (&self->settings, gw_unit_settings_unref);
       self->settings = g_steal_pointer (&answer->settings);
@@ -148,11 +149,11 @@ static gpointer
 ask_on_thread (gpointer data)
 {
   Question *question = data;
+  g_autoptr (GAsyncQueue) answers = question->answers;
   Answer *answer = g_new (Answer, 1);
 
-  answer->settings = gw_unit_settings_ask_own (ASK_TIMEOUT, NULL);
-  g_async_queue_push (question->answers, answer);
-  g_async_queue_unref (question->answers);
+  g_atomic_pointer_set (&answer->settings, gw_unit_settings_ask_own (ASK_TIMEOUT, NULL));
+  g_async_queue_push (answers, answer);
   g_idle_add_full (G_PRIORITY_DEFAULT, on_answered, question, g_free);
   return NULL;
 }
