@@ -10,7 +10,7 @@
  * to ignore such a call, so it is forgotten after the drain timeout.
  *
  * A call that arrives while the lifecycle drains can have no hold. It may be finishing the very
- * work that the drain waits for, so it is served too, and gw_bus_calls_refuse_more() waits for it. */
+ * work that the drain waits for, so it is served too. gw_bus_calls_refuse_more() waits for it. */
 
 #include "app/bus-calls.h"
 

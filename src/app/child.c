@@ -170,8 +170,8 @@ on_out_of_time (GCancellable *cancellable, gpointer data)
   return G_SOURCE_REMOVE;
 }
 
-/* Returns the signal that ended the child, or 0. A shell or a JVM reports one as the status 128 plus
- * its number. */
+/* Returns the signal that ended the child, or 0. A shell or a JVM reports one as the status 128
+ * plus its number. */
 static int
 child_get_fatal_signal (const Child *self)
 {

@@ -124,7 +124,7 @@ catch_x_errors (gpointer x_display)
   set_exit_func (x_display, on_x_exit, NULL);
 }
 
-/* GDK's sources use the display as they are prepared and checked, so a dispatch would be too late. */
+/* GDK's sources use the display as they are prepared and checked, so a dispatch is too late. */
 static gboolean
 check_display (GSource *source)
 {

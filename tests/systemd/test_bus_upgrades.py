@@ -139,7 +139,7 @@ class Upgrades(unittest.TestCase):
 
     def test_an_application(self):
         for address in bus.each_system_bus():
-            for traits in ("service", "hold"):
+            for traits in ("service", "hold replaceable"):
                 unit = self.application(address, traits)
                 self.check_upgrades(unit, address, APP, call_application)
                 self.assertEqual(unit.messages().count("shutdown"), 2)
