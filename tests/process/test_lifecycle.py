@@ -291,7 +291,8 @@ class Hooks(Case):
         self.assert_end(puppet, 1, "The stop did not end within 1s")
 
     def test_the_cleanup_waits_for_a_cancellation_handler_on_another_thread(self):
-        puppet = self.puppet("loop linger-in-handler=running stop await-cancel=running", "stop a")
+        puppet = self.puppet("loop linger-in-handler=running stop watch-for-cancel=running",
+                             "stop a")
         puppet.out.wait_for("stopping")
         puppet.notes.wait_for("STATUS=Stopping: cancellation handler")
         for _ in range(10):

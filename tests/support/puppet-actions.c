@@ -62,6 +62,15 @@ await_cancel_and_go_on (Script *script)
   g_clear_error (&script->error);
 }
 
+/* GLib 2.84 keeps a cancellable locked while its handlers run, so a thread that polls its descriptor
+ * cannot go on until they have returned. This takes no lock. */
+static void
+watch_for_cancel (Script *script)
+{
+  while (!g_cancellable_is_cancelled (get_cancellable (script)))
+    g_usleep (G_TIME_SPAN_MILLISECOND);
+}
+
 static void
 take_time (Script *script)
 {
@@ -326,6 +335,7 @@ static const Action lifecycle_actions[] = {
   { "await-line", await_line },
   { "await-cancel", await_cancel },
   { "outwait-cancel", await_cancel_and_go_on },
+  { "watch-for-cancel", watch_for_cancel },
   { "sleep", take_time },
   { "hang", hang },
   { "hang-in-handler", hang_in_handler },
