@@ -313,13 +313,13 @@ gw_acceptor_collect (GwAcceptor *self)
         continue;
 
       g_autoptr (GwListener) listener = gw_listener_ref (slot->listener);
+      gboolean is_closed = g_socket_is_closed (listener->socket);
 
-      if (g_socket_is_closed (listener->socket))
-        acceptor_stop_watching (self, slot);
-      else if (!gw_listener_is_datagram (listener))
+      /* With no handler for datagrams, the program reads the socket in a way of its own. */
+      if (!is_closed && !gw_listener_is_datagram (listener))
         slot->has_clients = TRUE;
-      else if (!self->datagram_func (self->datagram_data, listener->socket))
-        acceptor_stop_watching (self, slot); /* The program reads it in a way of its own. */
+      else if (is_closed || !self->datagram_func (self->datagram_data, listener->socket))
+        acceptor_stop_watching (self, slot);
     }
 }
 

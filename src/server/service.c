@@ -12,6 +12,8 @@
 
 #include <pthread.h>
 
+#define TIE_KEY "gracewell-service"
+
 /* Owned by the server, and used on its context. */
 typedef struct
 {
@@ -132,12 +134,18 @@ tie_try_to_finish (gpointer data)
   return TRUE;
 }
 
-/* On any thread. */
+/* On any thread. The lock puts this before the end of the drain, and so of the server. */
 static void
 wake_if_active (GSocketService *service, GParamSpec *spec, GracewellServer *server)
 {
-  if (g_socket_service_is_active (service))
-    gw_server_wake (server);
+  if (!g_socket_service_is_active (service))
+    return;
+
+  Tie *tie = g_object_get_data (G_OBJECT (server), TIE_KEY);
+
+  pthread_mutex_lock (&tie->lock);
+  gw_server_wake (server);
+  pthread_mutex_unlock (&tie->lock);
 }
 
 /* An accept with no socket to wait for could never be cancelled, and would leak the service. */
@@ -213,7 +221,7 @@ gracewell_lifecycle_add_socket_service (GracewellLifecycle *self, GSocketService
       g_signal_add_emission_hook (get_incoming_signal (), 0, tie_notice_incoming, tie, NULL);
   gw_server_set_service (server,
                          &(GwServiceFuncs){ tie_is_full, tie_try_to_finish, tie, is_threaded });
-  g_object_set_data_full (G_OBJECT (server), "gracewell-service", tie, tie_free);
+  g_object_set_data_full (G_OBJECT (server), TIE_KEY, tie, tie_free);
 
   g_signal_connect_swapped (server, "incoming", G_CALLBACK (tie_deliver), tie);
   g_signal_connect_swapped (server, "draining", G_CALLBACK (tie_begin_draining), tie);
