@@ -53,10 +53,22 @@ if soup_dep.found()
   typelibs += gracewell_soup_gir[1]
 endif
 
+# For /usr/local on Debian, Meson 1.0 chooses a folder that Python does not search. So a folder under
+# the prefix that Python does search comes first, unless the builder has named one.
+bindings_python = import('python').find_installation()
+python_dir = bindings_python.get_install_dir(pure: true)
+if get_option('python.purelibdir') == ''
+  python_dir = run_command(bindings_python, '-c',
+    'import site, sys; print([*(d for d in site.getsitepackages() if d.startswith(sys.argv[1])), sys.argv[2]][0])',
+    get_option('prefix') / 'lib', python_dir,
+    check: true,
+  ).stdout().strip()
+endif
+
 # PyGObject and GJS load these with the typelib. Each looks for its own in a folder of this shape.
-import('python').find_installation().install_sources('gi/overrides/Gracewell.py',
-  subdir: 'gi/overrides',
-  pure: true,
+install_data('gi/overrides/Gracewell.py',
+  install_dir: python_dir / 'gi/overrides',
+  install_tag: 'typelib',
 )
 install_data('gjs-1.0/overrides/Gracewell.js',
   install_dir: get_option('datadir') / 'gjs-1.0/overrides',

@@ -240,6 +240,11 @@ class Lifecycle(Gracewell.Lifecycle):  # type: ignore
         with _running_signal_handlers(self.get_context()):
             return int(super().run())
 
+    def run_application(self, application: Gio.Application, argv: list[str] | None) -> int:
+        """Runs the lifecycle and the application together, and returns the exit status."""
+        with _running_signal_handlers(self.get_context()):
+            return int(super().run_application(application, argv))
+
     async def run_async(self) -> int:
         """Runs the lifecycle on asyncio's loop until it has stopped, and returns the exit status.
 
