@@ -29,8 +29,10 @@ handle (SoupServer *soup, SoupServerMessage *msg, const char *path, GHashTable *
   if (!g_str_equal (path, "/move"))
     return;
 
+  g_autoptr (GSocketAddress) address = g_inet_socket_address_new_from_string ("127.0.0.1", 0);
+
   gracewell_server_remove_listener (server, listener);
-  g_assert_true (soup_server_listen_local (soup, 0, SOUP_SERVER_LISTEN_IPV4_ONLY, NULL));
+  g_assert_true (soup_server_listen (soup, address, 0, NULL));
 
   g_autoptr (GSList) listeners = soup_server_get_listeners (soup);
 
