@@ -1,6 +1,7 @@
 """D-Bus services under the real systemd, on each bus daemon that is installed."""
 
 import os
+import signal
 import sys
 import time
 import unittest
@@ -43,8 +44,8 @@ class UserBus(unittest.TestCase):
 
 
 class SystemBus(unittest.TestCase):
-    def service(self, address, *commands):
-        return Unit(self, PUPPET, *commands, name="echo", BusName=ECHO,
+    def service(self, address, *commands, **settings):
+        return Unit(self, PUPPET, *commands, name="echo", BusName=ECHO, **settings,
                     Environment=f"DBUS_SESSION_BUS_ADDRESS={address}")
 
     def test_other_callers_are_served_while_a_restart_waits_for_a_slow_call(self):
@@ -63,6 +64,19 @@ class SystemBus(unittest.TestCase):
             self.assertEqual(slow(), "ignore")
             unit.do("stop")
             self.assertEqual({record["OUTCOME"] for record in unit.records("exit")}, {"clean"})
+
+    def test_a_call_during_the_cleanup_activates_the_next_instance_despite_exec_stop(self):
+        for address in bus.each_system_bus():
+            unit = self.service(address, "own", "start export", "idle 100ms", "stop wait",
+                                ExecStop="true")
+            client = bus.Client(address)
+            old = client.echo("pid")
+            unit.wait_for("StatusText", "wait")
+            answer = client.begin_echo("pid")
+            until(lambda: unit.name in unit.systemctl("list-jobs"), "the activation to be queued")
+            os.kill(int(old), signal.SIGKILL)
+            self.assertNotEqual(answer(), old)
+            unit.do("kill", "--signal=KILL").result()
 
     def test_the_calls_that_activate_a_service_that_has_its_name_first_are_served(self):
         for address in bus.each_system_bus():
