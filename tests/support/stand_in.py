@@ -94,14 +94,19 @@ def start_worker(kind):
 
 
 def replace_self(announce):
-    """The child carries on, and the parent exits once it has announced that."""
-    if pid := os.fork():
-        announce(pid)
+    """A grandchild carries on. The manager waits only for a main process that it has adopted."""
+    original = os.getpid()
+    reader, writer = os.pipe()
+    if os.fork():
+        os.wait()
+        announce(int(os.read(reader, 20)))
+        pass_barrier()
         os._exit(0)
-    parent = os.getppid()
-    while os.getppid() == parent and os.getsid(0) == parent:
+    if successor := os.fork():
+        os.write(writer, str(successor).encode())
+        os._exit(0)
+    while os.path.exists(f"/proc/{original}"):
         time.sleep(0.01)
-    time.sleep(0.2)
 
 
 def write_pid_file(pid):

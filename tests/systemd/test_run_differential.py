@@ -155,7 +155,7 @@ def list_scenes():
         yield "notify_reload", Scene({"Type": "notify-reload"}, "", reload_in_full_and_stop)
     yield "child_is_not_heard", Scene(MIXED, "on-usr1=child-stopping", provoke_and(stop))
 
-    yield "names_a_new_main_process", Scene({}, "on-usr1=upgrade", provoke_and(stop))
+    yield "names_a_new_main_process", Scene(MIXED, "on-usr1=upgrade", provoke_and(stop))
     yield "writes_a_new_pid_file", Scene({**MIXED, "PIDFile": "{log}.pid"}, "on-usr1=pid-file",
                                          provoke_and(stop))
     yield "helper_is_no_daemon", Scene({**MIXED, **quick, "Restart": "always"},
