@@ -27,6 +27,9 @@
 #define UNIT_PATH_PREFIX "/org/freedesktop/systemd1/unit"
 #define OWN_UNIT_PATH UNIT_PATH_PREFIX "/self"
 
+/* More questions at once would save round trips, but the memory that they take is never returned. */
+#define BATCH_SIZE 6
+
 /* Each reader stores the value in @reply at @field, and returns a negative errno if it cannot. */
 typedef int (*Reader) (sd_bus_message *reply, gpointer field);
 
@@ -417,23 +420,29 @@ interface_for (const Property *property, const GwUnitSettings *settings)
 /* Each of these fills @settings from the unit at @path, and returns a negative errno if it cannot. */
 typedef int (*Filler) (GwUnitSettings *settings, sd_bus *bus, const char *path, gint64 deadline);
 
+/* Asks for @count properties, at most BATCH_SIZE, before it reads any answer. */
 static int
-fill_by_name (GwUnitSettings *settings, sd_bus *bus, const char *path, gint64 deadline)
+fill_batch (GwUnitSettings *settings,
+            const Property *batch,
+            gsize count,
+            sd_bus *bus,
+            const char *path,
+            gint64 deadline)
 {
-  Question questions[G_N_ELEMENTS (properties)] = { 0 };
+  Question questions[BATCH_SIZE] = { 0 };
   int result = 0;
 
-  for (gsize i = 0; i < G_N_ELEMENTS (properties); i++)
+  for (gsize i = 0; i < count; i++)
     {
-      const char *interface = interface_for (&properties[i], settings);
+      const char *interface = interface_for (&batch[i], settings);
 
-      questions[i].read = properties[i].read;
-      questions[i].field = G_STRUCT_MEMBER_P (settings, properties[i].offset);
+      questions[i].read = batch[i].read;
+      questions[i].field = G_STRUCT_MEMBER_P (settings, batch[i].offset);
       if (interface != NULL)
-        question_send (&questions[i], bus, path, interface, properties[i].name);
+        question_send (&questions[i], bus, path, interface, batch[i].name);
     }
 
-  for (gsize i = 0; i < G_N_ELEMENTS (properties); i++)
+  for (gsize i = 0; i < count; i++)
     {
       int answer = question_finish (&questions[i], bus, deadline);
 
@@ -441,6 +450,17 @@ fill_by_name (GwUnitSettings *settings, sd_bus *bus, const char *path, gint64 de
       if (result >= 0 && answer != -ENOPROTOOPT)
         result = answer;
     }
+  return result;
+}
+
+static int
+fill_by_name (GwUnitSettings *settings, sd_bus *bus, const char *path, gint64 deadline)
+{
+  int result = 0;
+
+  for (gsize i = 0; i < G_N_ELEMENTS (properties) && result >= 0; i += BATCH_SIZE)
+    result = fill_batch (settings, &properties[i], MIN (BATCH_SIZE, G_N_ELEMENTS (properties) - i),
+                         bus, path, deadline);
   return result;
 }
 
