@@ -9,6 +9,7 @@
  *
  *   start=SECONDS    how long it takes to start, or "fail"
  *   save=SECONDS     how long its cleanup takes
+ *   deaf=1           it logs no reload
  *   status=N         what it exits with
  *   on-usr1=WHAT     "exit", "crash" or "freeze" */
 
@@ -65,7 +66,8 @@ static gboolean
 reload (GracewellWork *work, gpointer data, GError **error)
 {
   work_for ("0.2");
-  write_log ("reloaded");
+  if (get_wish ("deaf", NULL) == NULL)
+    write_log ("reloaded");
   return TRUE;
 }
 

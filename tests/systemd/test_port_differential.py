@@ -26,7 +26,7 @@ def list_scenes():
     yield "stop", Scene({}, "", stop)
     yield "restart", Scene({}, "", restart, restarts=True)
     yield "sigint", Scene({"KillSignal": "SIGINT"}, "", stop)
-    yield "send_sighup", Scene({"SendSIGHUP": "yes"}, "", stop)
+    yield "send_sighup", Scene({"SendSIGHUP": "yes"}, "deaf=1", stop)
     yield "unasked", Scene(NO_BUS, "", stop)
     yield "stop_while_starting", Scene({}, "start=1.5", stop_while_starting)
     yield "systemctl_kill", Scene({"Restart": "on-failure"}, "", kill_all)

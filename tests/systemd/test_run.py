@@ -93,6 +93,12 @@ class Managers(unittest.TestCase):
                     "systemd-notify WATCHDOG=1 WATCHDOG_USEC=1000000", NotifyAccess="all")
         self.assertEqual(unit.do("start").result(), "success")
 
+    def test_hooks_get_extra_time_while_the_program_feeds_the_watchdog(self):
+        unit = wrap(self, "--notify", "--before-stop", "sleep 1.5", "sh", "-c",
+                    "systemd-notify --ready WATCHDOG=1; exec sleep 1000", NotifyAccess="all",
+                    WatchdogSec=60, TimeoutStopSec=1).do("start").do("stop")
+        self.assertEqual(unit.result(), "success")
+
     def test_a_killed_leftover_is_named_and_not_clean(self):
         unit = wrap(self, "--kill-timeout", "100ms", "sh", "-c",
                     "trap '' TERM; tail -f /dev/null & trap - TERM; touch /run/up; exec sleep 1000")

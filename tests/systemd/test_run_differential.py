@@ -94,6 +94,9 @@ def list_scenes():
     yield "stubborn_worker_mixed", Scene({**MIXED, **quick}, "worker=stubborn", stop)
     yield "stubborn_worker_simple", Scene({**MIXED, **quick, "Type": "simple"}, "worker=stubborn",
                                           stop)
+    yield "stubborn_worker_after_exit_mixed", Scene(
+        {**MIXED, **quick, "Restart": "on-abnormal"}, "worker=stubborn on-usr1=exit", provoke,
+        line="up")
     yield "stubborn_worker_after_exit", Scene(
         {**quick, "Restart": "on-abnormal"}, "worker=stubborn on-usr1=exit", provoke,
         "timeout", True, "up")
@@ -143,6 +146,9 @@ def list_scenes():
     yield "pings", Scene(watchdog, "", outlive_watchdog_and_stop)
     yield "stops_pinging", Scene({**watchdog, **MIXED}, "on-usr1=freeze", provoke, "watchdog", True,
                                  "up")
+    yield "hangs_after_sigterm", Scene(watchdog, "save=never", send(signal.SIGTERM), "watchdog",
+                                       True, "up")
+    yield "saves_past_its_watchdog", Scene({**watchdog, **MIXED}, "save=4", stop)
     yield "triggers_watchdog", Scene(watchdog, "on-usr1=trigger", provoke, "watchdog", True, "up")
 
     yield "store", Scene({**MIXED, "FileDescriptorStoreMax": "4"}, "on-usr1=store",
@@ -171,9 +177,6 @@ def list_long_scenes():
     def scene(settings, *rest, **keywords):
         return Scene({**MIXED, **settings}, *rest, patience=200, **keywords)
 
-    yield "long_hang_after_sigterm", scene({"WatchdogSec": "3", "Restart": "on-watchdog"},
-                                           "save=never", send(signal.SIGTERM), "watchdog", True,
-                                           "up")
     for name, hidden in (("", {}), ("unasked_", NO_BUS)):
         yield f"long_{name}save", scene({**hidden, "TimeoutStopSec": "10min"}, "save=100", stop)
         yield f"long_{name}start", scene({**hidden, "TimeoutStartSec": "infinity"}, "start=100",

@@ -272,6 +272,7 @@ void
 gw_stop_take_managers_stop (GwStop *self)
 {
   self->request.is_by_manager = TRUE;
+  gw_uplink_take_managers_stop (self->run->uplink);
 }
 
 static gboolean

@@ -38,6 +38,8 @@ struct _GwUplink
   gboolean program_feeds_watchdog;
   gboolean program_said_stopping;
   gboolean program_has_ended;
+  gboolean is_ready;
+  gboolean manager_is_stopping;
 };
 
 static void
@@ -79,11 +81,25 @@ uplink_send_delivery (GwUplink *self, const GwDelivery *delivery)
   uplink_send (self, text, delivery->fds, delivery->n_fds);
 }
 
+/* An extension puts off the watchdog too. In a stop that the manager does not know of, the watchdog
+ * is the only timer that runs, and the only thing that ends a program that hangs. */
+static gboolean
+uplink_extension_only_delays_watchdog (GwUplink *self)
+{
+  const GwUnitSettings *settings = gw_own_unit_get_settings (self->unit);
+
+  return self->is_ready && self->program_feeds_watchdog && !self->program_has_ended &&
+         !self->program_said_stopping && !self->manager_is_stopping && settings != NULL &&
+         settings->exec_stop->len == 0;
+}
+
 static void
 uplink_filter_extension (GwUplink *self, GwNotification *notification)
 {
   GTimeSpan allowed = self->extend_until - g_get_monotonic_time ();
 
+  if (uplink_extension_only_delays_watchdog (self))
+    allowed = 0;
   if (gw_notification_get_number (notification, EXTENSION_KEY, G_MAXINT64) <= allowed)
     return;
 
@@ -114,6 +130,7 @@ on_lifecycle_message (GwDelivery *delivery, gpointer data)
   if (delivery->sender != getpid ())
     return;
 
+  self->is_ready |= gw_notification_has (&delivery->notification, "READY=1");
   if (self->program_feeds_watchdog)
     gw_notification_remove (&delivery->notification, "WATCHDOG");
   if (!uplink_may_say_stopping (self))
@@ -185,6 +202,12 @@ gw_uplink_take_programs_end (GwUplink *self)
   self->program_has_ended = TRUE;
   if (self->program_feeds_watchdog)
     uplink_send (self, "WATCHDOG_USEC=0", NULL, 0);
+}
+
+void
+gw_uplink_take_managers_stop (GwUplink *self)
+{
+  self->manager_is_stopping = TRUE;
 }
 
 /* Sends what the lifecycle has said so far, without waiting for the loop. */

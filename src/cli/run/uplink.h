@@ -15,6 +15,7 @@ void gw_uplink_free (GwUplink *self);
 int gw_uplink_get_fd (const GwUplink *self);
 void gw_uplink_pass_on (GwUplink *self, GwDelivery *from_program);
 void gw_uplink_take_programs_end (GwUplink *self);
+void gw_uplink_take_managers_stop (GwUplink *self);
 void gw_uplink_flush (GwUplink *self);
 gboolean gw_uplink_wait_for_manager (GwUplink *self, GTimeSpan timeout);
 
