@@ -347,7 +347,8 @@ class Framing(Case):
         end = b"0\r\n\r\n"
         for body in (b"1\nx\r\n" + end, b"1;a\nb\r\nx\r\n" + end, b"1\r\nx\n" + end,
                      b"1\r\nxy\r\n" + end, b"0x1\r\nx\r\n" + end, b" 1\r\nx\r\n" + end,
-                     b"0\r\n\n", b"0\r\nA: b\n\r\n", b"-1\r\n", b"\r\n\r\n", b"1" + b"0" * 15 + end):
+                     b"0\r\n\n", b"0\r\nA: b\n\r\n", b"-1\r\n", b"\r\n\r\n",
+                     b"1" + b"0" * 15 + end):
             with self.subTest(body):
                 client = self.connect().send(self.HEAD + body + request("/pid"))
                 self.assertEqual(client.response().status, 400)

@@ -18,8 +18,8 @@ class Case(served.Case):
         """Starts the example through a link, which a test may point at another release."""
         self.link = Path(self.folder, "current")
         self.link.symlink_to(HTTP_SERVER)
-        self.serve(self.link, "--listen", self.spell(self.address), *options, ExecReload=served.UPGRADE,
-                   KillMode="mixed", **settings)
+        self.serve(self.link, "--listen", self.spell(self.address), *options,
+                   ExecReload=served.UPGRADE, KillMode="mixed", **settings)
 
     def upgrade(self):
         """Returns the predecessor's PID."""
