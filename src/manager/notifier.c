@@ -239,6 +239,18 @@ gw_notifier_tick (GwNotifier *self)
     gw_notifier_ping (self);
 }
 
+/* A manager that is running our reload command knows already. If it were told too, and we were then
+ * killed, systemd 257 would wait out TimeoutStartSec= for our READY=1 before it restarted us. */
+static void
+append_reloading (GwNotifier *self, GString *message)
+{
+  if (self->machine->phases.is_upgrading && self->manager_began_upgrade)
+    return;
+
+  g_string_append (message, "RELOADING=1\n");
+  append_number (message, "MONOTONIC_USEC", g_get_monotonic_time ());
+}
+
 /* A ping that crossed the SIGTERM would arm the watchdog again; WATCHDOG_USEC=0 is for good. */
 static void
 append_stopping (GwNotifier *self, GString *message)
@@ -306,10 +318,7 @@ render_phase_change (GwNotifier *self, GwEventKind kind)
   self->due = self->machine->agenda.now;
 
   if (kind == GW_EVENT_RELOADING)
-    {
-      g_string_append (message, "RELOADING=1\n");
-      append_number (message, "MONOTONIC_USEC", g_get_monotonic_time ());
-    }
+    append_reloading (self, message);
   else if (kind == GW_EVENT_STOPPING)
     append_stopping (self, message);
   else if (kind == GW_EVENT_EXIT)
@@ -373,6 +382,13 @@ gw_notifier_set_status (GwNotifier *self, char *text)
   g_free (self->program_status);
   self->program_status = text;
   schedule_status (self);
+}
+
+/* Says whether the next upgrade was asked for by the command in ExecReload=. */
+void
+gw_notifier_expect_upgrade (GwNotifier *self, gboolean manager_began_it)
+{
+  self->manager_began_upgrade = manager_began_it;
 }
 
 /* STOPPING=1 has side effects in some units. If a stop has begun when this is lifted, it goes out. */

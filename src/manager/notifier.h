@@ -22,6 +22,7 @@ typedef struct
   GTimeSpan watchdog; /* 0 without one */
   gint64 due;         /* no tick is needed before this */
 
+  gboolean manager_began_upgrade;
   gboolean withholds_stopping;
   gboolean has_sent_stopping;
   gint64 renewed_at; /* in this phase, or 0 */
@@ -40,5 +41,6 @@ void gw_notifier_render (GwNotifier *self, const GwEvent *event);
 void gw_notifier_tick (GwNotifier *self);
 void gw_notifier_ping (GwNotifier *self);
 void gw_notifier_set_status (GwNotifier *self, char *text);
+void gw_notifier_expect_upgrade (GwNotifier *self, gboolean manager_began_it);
 void gw_notifier_withhold_stopping (GwNotifier *self, gboolean withholds);
 void gw_notifier_name_main_process (GwNotifier *self, pid_t pid);

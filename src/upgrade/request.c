@@ -2,7 +2,9 @@
 
 /* How `gracewell upgrade` asks. It listens on an abstract socket that is named by a random token,
  * and sends the service a signal that carries the token. The service connects, and answers there.
- * So the kernel decides who may ask, and a service has no socket of its own to guard. */
+ * So the kernel decides who may ask, and a service has no socket of its own to guard.
+ *
+ * The token is negative if the command is the unit's own ExecReload=. */
 
 #include "upgrade/request.h"
 

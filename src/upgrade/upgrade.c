@@ -148,7 +148,7 @@ upgrade_is_withdrawn (const GwUpgrade *self)
 
 /* Takes over @requester, which may be -1. */
 static void
-upgrade_take_request (GwUpgrade *self, int requester)
+upgrade_take_request (GwUpgrade *self, int requester, gboolean is_reload_command)
 {
   if (self->state == STATE_REQUESTED && upgrade_is_withdrawn (self))
     {
@@ -166,6 +166,7 @@ upgrade_take_request (GwUpgrade *self, int requester)
 
   self->state = STATE_REQUESTED;
   self->requester = requester;
+  gw_notifier_expect_upgrade (&self->core->notifier, is_reload_command);
   if (!self->has_thread)
     gw_steps_request_upgrade (&self->core->machine.steps);
 }
@@ -176,7 +177,7 @@ on_upgrade_signal (const GwSignal *arrival, gpointer data)
   GwUpgrade *self = data;
 
   if (arrival->action == GRACEWELL_SIGNAL_ACTION_UPGRADE)
-    upgrade_take_request (self, -1);
+    upgrade_take_request (self, -1, FALSE);
   else if (arrival->value != 0 && arrival->value != self->last_token)
     {
       int requester = gw_request_connect (arrival->value);
@@ -185,7 +186,7 @@ on_upgrade_signal (const GwSignal *arrival, gpointer data)
         return;
 
       self->last_token = arrival->value;
-      upgrade_take_request (self, requester);
+      upgrade_take_request (self, requester, arrival->value < 0);
     }
 }
 
@@ -415,7 +416,7 @@ void
 gw_upgrade_request (GwUpgrade *self)
 {
   gw_core_lock (self->core);
-  upgrade_take_request (self, -1);
+  upgrade_take_request (self, -1, FALSE);
   gw_core_unlock (self->core);
 }
 

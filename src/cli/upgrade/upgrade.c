@@ -166,7 +166,7 @@ signal_until_connected (int listener, int token, pid_t pid, GError **error)
 static int
 send_request (pid_t pid, GError **error)
 {
-  int token = g_random_int_range (1, G_MAXINT32);
+  int token = g_random_int_range (1, G_MAXINT32) * (is_reload_command () ? -1 : 1);
   int listener = gw_request_listen (token);
 
   if (listener < 0)
