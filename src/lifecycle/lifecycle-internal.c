@@ -103,6 +103,17 @@ gw_lifecycle_begin_job (GracewellLifecycle *self, const char *name, GError **err
   return gw_work_new (gw_lifecycle_get_core (self), GRACEWELL_STAGE_JOB, name, error);
 }
 
+/* During a stop: sends STOPPING=1 now, if the unit's settings have so far kept it back. */
+void
+gw_lifecycle_announce_stop (GracewellLifecycle *self)
+{
+  GwCore *core = gw_lifecycle_get_core (self);
+
+  gw_core_lock (core);
+  gw_notifier_withhold_stopping (&core->notifier, FALSE);
+  gw_core_unlock (core);
+}
+
 /* Has the process end after the exit record, for a program that cannot be returned into. */
 void
 gw_lifecycle_exit_after_stop (GracewellLifecycle *self)

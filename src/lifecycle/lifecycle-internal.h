@@ -17,6 +17,7 @@ void gw_lifecycle_declare (GracewellLifecycle *self, GwTrait traits);
 GwUnitSettings *gw_lifecycle_dup_unit_settings (GracewellLifecycle *self);
 
 GracewellWork *gw_lifecycle_begin_job (GracewellLifecycle *self, const char *name, GError **error);
+void gw_lifecycle_announce_stop (GracewellLifecycle *self);
 void gw_lifecycle_exit_after_stop (GracewellLifecycle *self);
 
 /* Makes a pre-stop or stop hook one that even a successor that fails to start runs. */
