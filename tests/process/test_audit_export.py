@@ -153,7 +153,8 @@ class Exports(Case):
                 (b'{"A":1', b',"A":1', "over the limit of 10000 fields"),
                 (b"_A=b\nB\n" + struct.pack("<Q", 1 << 40), b"a", "over the limit of 1024 MiB")):
             with self.subTest(start):
-                self.assert_exit(self.pipe(start + filler * (40_000_000 // len(filler))), 2, message)
+                data = start + filler * (40_000_000 // len(filler))
+                self.assert_exit(self.pipe(data), 2, message)
 
     def test_a_core_dump_larger_than_the_buffer_is_passed_over(self):
         self.service().start().say("dumped", COREDUMP=bytes(40_000_000)).end()

@@ -208,7 +208,8 @@ class Ends:
         unit = self.stop_until_hook_begins(self.start(PUPPET, "stop flush hang"))
         self.expect(self.kill(unit, signal.SIGVTALRM), verdict="killed")
         unit = self.start(PUPPET, "stop flush hang", SuccessExitStatus="SIGVTALRM")
-        self.expect(self.kill(self.stop_until_hook_begins(unit), signal.SIGVTALRM), verdict="unknown")
+        self.stop_until_hook_begins(unit)
+        self.expect(self.kill(unit, signal.SIGVTALRM), verdict="unknown")
 
     def test_a_command_before_the_service_does_not_give_the_verdict(self):
         unit = self.start(PUPPET, ExecStartPre=f'-{PUPPET} "loop error=no"').do("stop")

@@ -4,14 +4,6 @@
 
 #include "base/text.h"
 
-char *
-gw_printable_vprintf (const char *format, va_list arguments)
-{
-  g_autofree char *text = g_strdup_vprintf (format, arguments);
-
-  return gw_text_clean (text, 2 * GW_TEXT_MAX);
-}
-
 /* Writes one line to stderr, whatever the arguments hold. */
 void
 gw_complain (const char *format, ...)
@@ -19,8 +11,10 @@ gw_complain (const char *format, ...)
   va_list arguments;
 
   va_start (arguments, format);
-  g_autofree char *line = gw_printable_vprintf (format, arguments);
+  g_autofree char *text = g_strdup_vprintf (format, arguments);
   va_end (arguments);
+
+  g_autofree char *line = gw_text_clean (text, 2 * GW_TEXT_MAX);
 
   g_printerr ("%s: %s\n", g_get_prgname (), line);
 }
