@@ -90,7 +90,7 @@ class Ends:
             unit = self.start(journals.GRACEWELL, "run", "sh", "-c", script, KillMode="mixed")
             self.expect(unit, verdict=verdict, trigger=trigger)
         unit = self.start(journals.GRACEWELL, "run", "--notify", "--kill-timeout=50ms",
-                          "sh", "-c", IGNORE_TERM, KillMode="mixed")
+                          "sh", "-c", IGNORE_TERM, KillMode="mixed", NotifyAccess="all")
         self.expect(unit.do("stop"), verdict="timeout", trigger="stop")
 
     def test_the_managers_timeout(self):
@@ -188,7 +188,8 @@ class Ends:
                     verdict="timeout", culprit="flush")
 
     def test_forced(self):
-        unit = self.start(PUPPET, "stop flush hang")
+        unit = self.start(PUPPET, f"main set-signal={int(signal.SIGINT)}:stop-then-force",
+                          "stop flush hang")
         pid = int(unit.show("MainPID"))
         os.kill(pid, signal.SIGINT)
         until(lambda: unit.records("hook-began"), "the hook to begin")
