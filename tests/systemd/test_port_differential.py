@@ -4,6 +4,7 @@ Each scene is played with a GLib service that is written by hand, and with its p
 """
 
 import signal
+from pathlib import Path
 
 import comparison
 import manager
@@ -20,6 +21,15 @@ class Scene(comparison.Scene):
 
 def stop_while_starting(service):
     service.do("stop", "--no-block")
+
+
+def provoke_later(service):
+    """The library asks for the unit's settings on a thread, which ends with the answer."""
+    service.wait_until_up()
+    threads = Path("/proc", service.show("MainPID"), "task")
+    service.until(lambda: "gracewell-unit" not in
+                  manager.run("cat", *threads.glob("*/comm"), check=False), "answer")
+    provoke(service)
 
 
 def list_scenes():
@@ -42,9 +52,9 @@ def list_scenes():
     yield "slow_start_with_no_timer", Scene({"Type": "simple", "TimeoutStartSec": "1"}, "start=2",
                                             stop)
 
-    yield "exec_stop_after_exit", Scene({"ExecStop": "sh -c 'echo ExecStop >>{log}'"}, "", provoke,
-                                        line="ExecStop")
-    yield "remains_after_exit", Scene({"RemainAfterExit": "yes"}, "", provoke, "")
+    yield "exec_stop_after_exit", Scene({"ExecStop": "sh -c 'echo ExecStop >>{log}'"}, "",
+                                        provoke_later, line="ExecStop")
+    yield "remains_after_exit", Scene({"RemainAfterExit": "yes"}, "", provoke_later, "")
     yield "fails", Scene({"Restart": "on-failure"}, "status=7", provoke, "exit-code", True)
     yield "forces_restart", Scene({"SuccessExitStatus": "7", "RestartForceExitStatus": "7"},
                                   "status=7", provoke, restarts=True)
