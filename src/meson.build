@@ -52,7 +52,7 @@ libgracewell = library('gracewell-' + api_version, library_sources, enum_types,
   objects: gracewell_shared.extract_all_objects(recursive: false),
   link_args: library_link_args,
   link_depends: version_script,
-  version: '0.0.0',
+  version: '0.1.0',
   install: true,
 )
 

@@ -27,7 +27,6 @@
 #include "app/priorities.h"
 #include "gracewell-bus.h"
 #include "lifecycle/lifecycle-internal.h"
-#include "manager/notify.h"
 
 #define CHECK_INTERVAL_MS 10
 
@@ -159,28 +158,26 @@ on_released (GObject *object, GAsyncResult *result, gpointer data)
   release_unref (self);
 }
 
-/* The lifecycle keeps STOPPING back until it knows the unit, and for good if the unit has an
- * ExecStop=, which the manager would then skip. But an activation that finds the unit still active
- * is lost. Only for Type=dbus does the manager learn of the stop from the release itself. */
-static gboolean
-release_must_announce_stop (Release *self)
+/* The lifecycle keeps STOPPING back in some units, such as one with an ExecStop=. But an activation
+ * that finds the unit still active is lost. Only for Type=dbus does the manager learn of the stop
+ * from the release itself. */
+static void
+release_announce_stop (Release *self)
 {
-  if (self->lifecycle == NULL || gracewell_lifecycle_get_embedded (self->lifecycle) ||
-      g_getenv ("INVOCATION_ID") == NULL)
-    return FALSE;
+  if (self->lifecycle == NULL)
+    return;
 
   g_autoptr (GwUnitSettings) settings = gw_lifecycle_dup_unit_settings (self->lifecycle);
 
-  return settings == NULL ||
-         (settings->exec_stop->len > 0 && !g_str_equal (settings->type, "dbus"));
+  if (settings == NULL || !g_str_equal (settings->type, "dbus"))
+    gw_lifecycle_announce_stop (self->lifecycle);
 }
 
 /* Releasing a name that was never had, or was taken away, is harmless. */
 static void
 release_send (Release *self)
 {
-  if (release_must_announce_stop (self))
-    gw_manager_send ("STOPPING=1", -1);
+  release_announce_stop (self);
   gw_bus_call (self->connection, "ReleaseName", g_variant_new ("(s)", self->name), on_released,
                g_rc_box_acquire (self));
 }

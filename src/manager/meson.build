@@ -1,7 +1,12 @@
-foreach name : run_command('sh', '-c', 'cd "$0" && ls *.c', meson.current_source_dir(), check: true).stdout().split()
-  if name == 'position.c' or name.startswith('unit-')
-    shared_sources += files(name)
-  else
-    library_sources += files(name)
-  endif
-endforeach
+shared_sources += files(
+  'position.c',
+  'unit-rules.c',
+  'unit-settings.c',
+)
+library_sources += files(
+  'descriptors.c',
+  'notifier.c',
+  'notify.c',
+  'store-outlook.c',
+  'store.c',
+)
