@@ -6,7 +6,8 @@
  *   it can trust. export/ does the reading for a journal that was saved as text.
  * - runs/ joins records into runs, judges those, and picks the ones that were asked for.
  * - views/ turns runs into text.
- * - report.c and follow.c put these together for the command, and recent.c for `gracewell check`. */
+ * - report.c and follow.c put these together for the command.
+ * - recent.c does that for `gracewell check`. */
 
 #include "audit/follow.h"
 #include "audit/report.h"

@@ -3,9 +3,9 @@
 /* --follow. Whenever the journal grows, this asks for the latest runs again and prints what is new,
  * so a row is the same as it would be afterwards.
  *
- * The records of one end arrive one by one. A run is therefore printed only when two rounds in a row
- * have given it the same state. It is printed again if that changes later, as when a stop that was
- * stuck ends, or the start limit refuses a restart. */
+ * The records of one end arrive one by one. A run is therefore printed only when two rounds in a
+ * row have given it the same state. It is printed again if that changes later, as when a stop that
+ * was stuck ends, or the start limit refuses a restart. */
 
 #include "audit/follow.h"
 

@@ -9,7 +9,8 @@
 
 #include <string.h>
 
-/* Where the first entry begins. A prompt, a hint of journalctl's or a byte order mark may be before it. */
+/* Where the first entry begins. A prompt, a hint of journalctl's or a byte order mark may be before
+ * it. */
 #define FIRST_ENTRY \
   "(?m)^(?:\\xef\\xbb\\xbf)?(?:(_[A-Z_]+=|MESSAGE=)|[\\s\\[\\x1e]{0,20}(?:data: )?(\\{\\s*\"))"
 #define GROUP_LINES 1

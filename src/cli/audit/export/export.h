@@ -9,7 +9,7 @@
 typedef enum
 {
   GW_EXPORT_ERROR_INVALID,
-  GW_EXPORT_ERROR_UNCLOSED, /* All of it was used, but it may have been cut off between two lines. */
+  GW_EXPORT_ERROR_UNCLOSED, /* All of it was used, but it may be cut off between two lines. */
 } GwExportError;
 
 void gw_export_read (GwFile *file, gboolean with_log_lines, GPtrArray *segments);

@@ -267,7 +267,7 @@ reader_skip_to_entry (JsonEntryReader *self, GError **error)
   for (; input->next < input->end || gw_input_read_more (input, error); input->next++)
     if (in_remark || gw_export_begins_remark (*input->next))
       in_remark = *input->next != '\n';
-    else if (memchr (marks, *input->next, strlen (marks)) == NULL)
+    else if (*input->next == '\0' || strchr (marks, *input->next) == NULL)
       return TRUE;
   return FALSE;
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 
 /* Reads `journalctl -o export`, for which libsystemd has no public reader. A field is either a line
- * "NAME=value", or a line "NAME", a 64-bit length, that many bytes and a newline. An empty line ends
- * an entry. */
+ * "NAME=value", or a line "NAME", a 64-bit length, that many bytes and a newline. An empty line
+ * ends an entry. */
 
 #include "audit/export/export.h"
 #include "audit/export/formats.h"

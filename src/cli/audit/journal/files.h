@@ -38,7 +38,8 @@ typedef struct
   gint64 last_realtime;
   gint64 last_usec; /* On the boot's monotonic clock. */
 
-  /* (owned) (nullable) (element-type GwRecord) An export can be read only once, so these are kept. */
+  /* (owned) (nullable) (element-type GwRecord) An export can be read only once, so these are
+   * kept. */
   GPtrArray *records;
   GPtrArray *log_lines;
 } GwSegment;

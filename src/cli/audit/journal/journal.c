@@ -372,7 +372,8 @@ describe_file_error (int error)
   return g_strerror (error);
 }
 
-/* Says what is wrong with @file, unless that is its permissions. Returns whether it said anything. */
+/* Says what is wrong with @file, unless that is its permissions. Returns whether it said
+ * anything. */
 static gboolean
 file_report_problem (const GwFile *file)
 {

@@ -2,10 +2,11 @@
 
 /* Reads records through the journal's indexes.
  *
- * sd-journal looks up every alternative of a match again at every step, so a dozen alternatives make
- * each record cost a dozen searches. One pass for each alternative costs one, and runs are joined in
- * any order anyway. For the same reason segments can be read by several threads, which share nothing
- * but a counter. A scan with a limit stays on one, as each pass tells the next where to stop.
+ * sd-journal looks up every alternative of a match again at every step, so a dozen alternatives
+ * make each record cost a dozen searches. One pass for each alternative costs one, and runs are
+ * joined in any order anyway. For the same reason segments can be read by several threads, which
+ * share nothing but a counter. A scan with a limit stays on one, as each pass tells the next where
+ * to stop.
  *
  * An export has no indexes. Its records were kept as it was read, and a scan takes them all. */
 

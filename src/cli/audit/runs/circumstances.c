@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
-/* What a verdict needs from outside the run: whether it is still there, whether the system was going
- * down, and whether journald dropped messages. */
+/* What a verdict needs from outside the run: whether it is still there, whether the system was
+ * going down, and whether journald dropped messages. */
 
 #include "audit/runs/circumstances.h"
 
@@ -59,6 +59,13 @@ context_add_notice (Context *self, GwRecord *record, const char *unit)
   g_ptr_array_add (notices, record);
 }
 
+static gboolean
+record_stops_user_manager (const GwRecord *record)
+{
+  return record->kind == GW_KIND_STOPPING && record->key.owner == GW_NONE &&
+         g_str_has_prefix (record->key.unit, "user@");
+}
+
 static void
 context_index_notices (Context *self, GPtrArray *records)
 {
@@ -71,10 +78,7 @@ context_index_notices (Context *self, GPtrArray *records)
 
       if (record->kind == GW_KIND_SHUTDOWN || record->kind == GW_KIND_USER_MANAGER_EXIT)
         context_add_notice (self, record, "");
-      else if (record->kind == GW_KIND_SUPPRESSED)
-        context_add_notice (self, record, record->key.unit);
-      else if (record->kind == GW_KIND_STOPPING && record->key.owner == GW_NONE &&
-               g_str_has_prefix (record->key.unit, "user@"))
+      else if (record->kind == GW_KIND_SUPPRESSED || record_stops_user_manager (record))
         context_add_notice (self, record, record->key.unit);
     }
 
@@ -134,8 +138,9 @@ context_is_in_shutdown (const Context *self, const GwRun *run, const GwRecord *s
   return FALSE;
 }
 
-/* Whether the manager of a user's run lived on after it: that manager is still there, or started the
- * unit again, or stopped all its units and exited. @next is (nullable) a later run of the unit. */
+/* Whether the manager of a user's run lived on after it: that manager is still there, or started
+ * the unit again, or stopped all its units and exited. @next is (nullable) a later run of the
+ * unit. */
 static gboolean
 context_manager_outlived (const Context *self,
                           const GwRun *run,

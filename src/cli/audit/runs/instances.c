@@ -2,13 +2,13 @@
 
 /* Makes the runs of one invocation: one, and another for each upgrade.
  *
- * Several processes of a unit may use the library: an ExecStartPre= command, a tool that the service
- * runs, the program under `gracewell run`. The journal does not name the main process, so it is
- * found by elimination, and the records of the others are left out.
+ * Several processes of a unit may use the library: an ExecStartPre= command, a tool that the
+ * service runs, the program under `gracewell run`. The journal does not name the main process, so
+ * it is found by elimination, and the records of the others are left out.
  *
  * The instances of an upgrade share the invocation, and each successor names its predecessor. The
- * manager's records are shared out among them: the start goes to the first, a reload to the one that
- * was the main process then, a kill to its victim, and the rest to the last main process. */
+ * manager's records are shared out among them: the start goes to the first, a reload to the one
+ * that was the main process then, a kill to its victim, and the rest to the last main process. */
 
 #include "audit/runs/instances.h"
 

@@ -79,7 +79,8 @@ run_read_link (const GwRun *run)
   if (g_str_equal (invocation, SD_ID128_TO_STRING (run->key.invocation)))
     return GW_PRESENCE_ALIVE;
 
-  /* Under RestartMode=direct the unit never becomes inactive, and keeps the link of its first run. */
+  /* Under RestartMode=direct the unit never becomes inactive, and keeps the link of its first
+   * run. */
   gint64 linked = status.st_mtim.tv_sec * G_USEC_PER_SEC + status.st_mtim.tv_nsec / 1000;
 
   if (run->unit_first != NULL && linked < run->unit_first->realtime)

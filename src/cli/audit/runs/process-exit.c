@@ -43,7 +43,8 @@ gw_process_exit_describe (const GwRecord *process_exit)
   return g_strconcat (command, ": ", how, NULL);
 }
 
-/* Release 1.0 had no EXIT_SIGNAL. What it stored for a signal is a shell's status and a fixed text. */
+/* Release 1.0 had no EXIT_SIGNAL. What it stored for a signal is a shell's status and a fixed
+ * text. */
 static int
 exit_record_get_signal_of_release_1 (const GwRecord *exit)
 {

@@ -3,8 +3,8 @@
 /* Finds the runs that were asked for, reading no more than it must.
  *
  * --since and --until bound the scan, and -n reads back only so many records, and more if those are
- * too few. A run that lies across such an edge is then completed by its invocation ID, so its row is
- * the same however it was found. */
+ * too few. A run that lies across such an edge is then completed by its invocation ID, so its row
+ * is the same however it was found. */
 
 #include "audit/runs/query.h"
 
@@ -52,8 +52,9 @@ query_wants_unit (const Query *self, const GwRunKey *key)
   return self->patterns->len == 0 || gw_patterns_match (self->patterns, key->unit);
 }
 
-/* @is_latest says that the scan found no later run of its unit. The start limit may then have refused
- * one at any time. A run that has gone since the scan may also have left records behind it. */
+/* @is_latest says that the scan found no later run of its unit. The start limit may then have
+ * refused one at any time. A run that has gone since the scan may also have left records behind
+ * it. */
 static gboolean
 run_may_lack_records (const GwRun *run,
                       gboolean is_latest,

@@ -126,7 +126,8 @@ gw_manager_view_add (GwManagerView *self, const GwRecord *record)
   else if (self->over == NULL)
     manager_view_add_while_alive (self, record);
 
-  /* A user's manager logs no result for a success, so one of the others may be all that there is. */
+  /* A user's manager logs no result for a success, so one of the others may be all that there
+   * is. */
   if (record == self->result || record->kind == GW_KIND_STOPPED ||
       record->kind == GW_KIND_RESTART_SCHEDULED || record->kind == GW_KIND_LEFT_RUNNING ||
       record->kind == GW_KIND_RESOURCES_USED)
@@ -178,7 +179,8 @@ gw_processes_list_names (GArray *processes)
 }
 
 /* For a scope that its owner has abandoned, such as a session after the logout, the manager logs
- * even the first, polite signal. Otherwise it logs only the last, which FinalKillSignal= chooses. */
+ * even the first, polite signal. Otherwise it logs only the last, which FinalKillSignal=
+ * chooses. */
 static gboolean
 run_counts_as_kill (const GwRun *self, const GwRecord *record)
 {

@@ -42,7 +42,8 @@ notice_is_goal (const GwRecord *notice)
   return g_strv_contains (gw_shutdown_targets + GW_N_SHUTDOWN_STAGES, notice->key.unit);
 }
 
-/* Returns the notices of a boot's last shutdown, newest first. With soft reboots, it has several. */
+/* Returns the notices of a boot's last shutdown, newest first. With soft reboots, it has
+ * several. */
 static GPtrArray *
 notices_list_last_shutdown (GPtrArray *notices)
 {
@@ -153,7 +154,7 @@ shutdown_add_stop (GwShutdown *self, const GwRun *run)
   /* A stop that lands on a start is not announced. If it timed out, it began long before. */
   else if (manager->stopped != NULL && manager->limit != NULL)
     shutdown_add_step (self, run, FALSE, self->began, manager->over);
-  else if (manager->stopped != NULL && gw_run_is_listed (run))
+  else if (manager->stopped != NULL && manager->over != NULL && gw_run_is_listed (run))
     shutdown_add_step (self, run, FALSE, manager->over->usec, manager->over);
 }
 

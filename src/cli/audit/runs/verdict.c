@@ -199,7 +199,8 @@ run_is_proven_clean (const GwRun *self, const GwCircumstances *circumstances)
   if (circumstances->records_lost || (manager->stopping != NULL && !was_stopped))
     return FALSE;
 
-  /* Some units of the early boot are meant never to be stopped. Those that ran to their end are done. */
+  /* Some units of the early boot are meant never to be stopped. Those that ran to their end are
+   * done. */
   if (circumstances->outlived_shutdown)
     return run_is_finished_oneshot (self);
   if (self->key.owner == GW_NONE)
@@ -208,7 +209,8 @@ run_is_proven_clean (const GwRun *self, const GwCircumstances *circumstances)
          run_is_finished_oneshot (self);
 }
 
-/* For a run that is still there. A unit with RemainAfterExit= outlives its process's exit record. */
+/* For a run that is still there. A unit with RemainAfterExit= outlives its process's exit
+ * record. */
 static GwVerdict
 run_judge_alive (const GwRun *self)
 {
@@ -265,7 +267,7 @@ run_was_ended_from_outside (const GwRun *self)
 {
   gint64 sender = gw_record_number (self->cause, GW_FIELD_SENDER_PID);
 
-  if (sender != GW_NONE)
+  if (self->cause != NULL && sender != GW_NONE)
     return sender != self->cause->pid;
   if (run_get_failure_signal (self) != 0)
     return self->verdict != GW_VERDICT_CRASHED;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
-/* The JSON of docs/audit-scripts.md. Every key is always there, and null where the journal does not say. */
+/* The JSON of docs/audit-scripts.md. Every key is always there, and null where the journal does not
+ * say. */
 
 #include "audit/runs/process-exit.h"
 #include "audit/views/views.h"
