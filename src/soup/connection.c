@@ -3,9 +3,9 @@
 /* What an HTTP connection does between its requests.
  *
  * It is parked with the server while it is idle. When the client sends, the connection collects a
- * request, and is lent to libsoup to serve it. It stays there while requests follow closely, since
- * lending costs a tenth of a request. But each connection that libsoup has slows all the others, so
- * it is taken back when the client pauses.
+ * request, and is lent to libsoup to serve it. The loan goes on while requests follow closely, since
+ * a new one costs a third of a request. But each connection that libsoup has slows all the others,
+ * so it is taken back when the client pauses.
  *
  * In a drain it goes to the next instance as soon as it is between requests, along with whatever it
  * has collected. One that cannot be handed over tells its client to reconnect.
@@ -37,7 +37,7 @@ struct _GwHttpConnections
   GMainContext *context;   /* (owned) */
   SoupServer *soup;        /* (nullable); a weak pointer */
   GQueue all;
-  GQueue lent_idle; /* Those in STATE_LENT_IDLE, the longest idle first */
+  GQueue lent_idle; /* Those that are lent between requests, the longest idle first */
   GSource *sweep;   /* (owned) (nullable); runs while there are any */
   guint n_sweeps;
   GPtrArray *early_paths; /* (owned) (element-type utf8); until READY, all that is served */
@@ -51,7 +51,7 @@ typedef enum
   STATE_COLLECTING,
   STATE_AWAITING_READY,
   STATE_SERVING,
-  STATE_LENT_IDLE, /* libsoup is waiting for its next request. */
+  STATE_RESPONDED, /* libsoup is deciding whether the connection stays. */
 } State;
 
 /* It is data on its socket, until connection_free(). */
@@ -59,7 +59,7 @@ typedef struct
 {
   GwHttpConnections *set;
   GList node;
-  GList lent_idle_node;
+  GList lent_idle_node; /* Its data is set while it is in that queue. */
   guint idle_since_sweep;
   GSocket *socket;        /* Kept by the transport */
   GwTransport *transport; /* (owned) */
@@ -98,25 +98,37 @@ connection_set_source (Connection *self, GSource **place, GSource *source, GSour
 }
 
 static void
-connection_set_state (Connection *self, State state)
+connection_unlist_idle_loan (Connection *self)
 {
-  if (self->state == STATE_LENT_IDLE)
+  if (g_steal_pointer (&self->lent_idle_node.data) != NULL)
     g_queue_unlink (&self->set->lent_idle, &self->lent_idle_node);
-  if (state == STATE_LENT_IDLE)
-    g_queue_push_tail_link (&self->set->lent_idle, &self->lent_idle_node);
-  self->state = state;
+}
+
+static void
+connection_forget_loan (Connection *self)
+{
+  connection_unlist_idle_loan (self);
+  g_clear_object (&self->loan);
+}
+
+/* For a connection that libsoup is not serving. */
+static void
+connection_take_back (Connection *self)
+{
+  if (self->loan != NULL)
+    gw_loan_take_back (self->loan);
+  connection_forget_loan (self);
 }
 
 /* Leaves the socket as it is. */
 static void
 connection_free (Connection *self)
 {
-  connection_set_state (self, STATE_PARKED);
   clear_source (&self->wake_up);
   clear_source (&self->head_limit);
   g_queue_unlink (&self->set->all, &self->node);
   g_object_set_qdata (G_OBJECT (self->socket), connection_quark (), NULL);
-  g_clear_object (&self->loan);
+  connection_forget_loan (self);
   gw_transport_unref (self->transport);
   g_free (self);
 }
@@ -125,8 +137,7 @@ connection_free (Connection *self)
 static void
 connection_close (Connection *self)
 {
-  if (self->loan != NULL)
-    gw_loan_take_back (self->loan);
+  connection_take_back (self);
   gw_transport_close (self->transport);
   connection_free (self);
 }
@@ -202,7 +213,7 @@ connection_park (Connection *self)
   if (input->len > 0)
     state = g_bytes_new (input->data, input->len);
   clear_source (&self->head_limit);
-  connection_set_state (self, STATE_PARKED);
+  self->state = STATE_PARKED;
   gracewell_server_park (self->set->server, self->socket, state);
 }
 
@@ -227,32 +238,11 @@ connection_has_unused_input (Connection *self)
 static void
 connection_await_next_request (Connection *self)
 {
-  connection_set_state (self, STATE_COLLECTING);
-  if (self->unwanted)
-    connection_close (self);
-  else if (connection_has_unused_input (self) && !connection_will_be_handed_over (self))
+  self->state = STATE_COLLECTING;
+  if (connection_has_unused_input (self) && !connection_will_be_handed_over (self))
     connection_advance_soon (self);
   else
     connection_park (self);
-}
-
-static gboolean
-connection_take_back (gpointer data)
-{
-  Connection *self = data;
-
-  clear_source (&self->wake_up);
-  gw_loan_take_back (self->loan);
-  g_clear_object (&self->loan);
-  connection_await_next_request (self);
-  return G_SOURCE_REMOVE;
-}
-
-/* libsoup may be using the connection further up the stack. */
-static void
-connection_take_back_soon (Connection *self)
-{
-  connection_set_source (self, &self->wake_up, g_timeout_source_new (0), connection_take_back);
 }
 
 /* For a connection that libsoup is not serving, at a time when it must not be freed. */
@@ -326,7 +316,8 @@ connection_serve (Connection *self)
   if (connection_must_reconnect (self))
     gw_loan_ask_client_to_reconnect (self->loan);
 
-  connection_set_state (self, STATE_SERVING);
+  connection_unlist_idle_loan (self);
+  self->state = STATE_SERVING;
   gw_loan_serve (self->loan, self->request.head_length);
 }
 
@@ -347,7 +338,7 @@ static void
 connection_await_ready (Connection *self)
 {
   if (!self->set->draining)
-    connection_set_state (self, STATE_AWAITING_READY);
+    self->state = STATE_AWAITING_READY;
   else if (connection_will_be_handed_over (self))
     connection_park (self);
   else
@@ -440,8 +431,13 @@ on_sweep (gpointer data)
 }
 
 static void
-connections_start_sweeping (GwHttpConnections *set)
+connection_list_idle_loan (Connection *self)
 {
+  GwHttpConnections *set = self->set;
+
+  self->idle_since_sweep = set->n_sweeps;
+  self->lent_idle_node.data = self;
+  g_queue_push_tail_link (&set->lent_idle, &self->lent_idle_node);
   if (set->sweep != NULL)
     return;
 
@@ -459,49 +455,47 @@ connection_needs_new_loan (Connection *self)
   return tls != NULL && g_tls_connection_get_peer_certificate (tls) != NULL;
 }
 
+static gboolean
+on_left_open (gpointer data)
+{
+  Connection *self = data;
+
+  clear_source (&self->wake_up);
+  connection_take_back (self);
+  connection_await_next_request (self);
+  return G_SOURCE_REMOVE;
+}
+
 static void
 connection_end_request (Connection *self)
 {
   GwHttpConnections *set = self->set;
 
-  connection_set_state (self, STATE_LENT_IDLE);
-  self->idle_since_sweep = set->n_sweeps;
   self->request = (GwRequest){ 0 };
   connection_measure_request (self);
-
-  if (!set->draining && set->lent_idle.length <= MAX_LENT_IDLE && !connection_needs_new_loan (self))
+  if (!gw_loan_is_kept_alive (self->loan))
     {
-      gw_loan_await_request (self->loan);
-      connections_start_sweeping (set);
+      self->state = STATE_RESPONDED;
+      connection_set_source (self, &self->wake_up, g_timeout_source_new (0), on_left_open);
+      return;
     }
-  else if (gw_loan_end_with_response (self->loan))
+
+  if (set->draining || set->lent_idle.length >= MAX_LENT_IDLE || connection_needs_new_loan (self))
     {
-      g_clear_object (&self->loan);
-      connection_await_next_request (self);
+      gw_loan_end_with_response (self->loan);
+      connection_forget_loan (self);
     }
   else
-    connection_take_back_soon (self);
-}
+    connection_list_idle_loan (self);
 
-/* Serves the next request within the same loan, if there is nothing unusual about it. */
-static void
-connection_continue_loan (Connection *self)
-{
-  if (self->wake_up != NULL)
-    return;
-
-  self->unwanted = !connection_collect (self);
-  if (!self->unwanted && connection_has_request (self) && !connection_must_await_ready (self))
-    connection_serve (self);
-  else
-    connection_take_back_soon (self);
+  connection_await_next_request (self);
 }
 
 static void
 connection_end_loan (Connection *self, GwLoanEvent cause)
 {
-  g_clear_object (&self->loan);
-  if (self->state != STATE_SERVING && self->state != STATE_LENT_IDLE)
+  connection_forget_loan (self);
+  if (self->state != STATE_SERVING && self->state != STATE_RESPONDED)
     connection_close_soon (self);
   else if (cause == GW_LOAN_STOLEN)
     connection_free (self);
@@ -516,8 +510,6 @@ on_loan_event (GwLoanEvent event, gpointer data)
 {
   if (event == GW_LOAN_RESPONDED)
     connection_end_request (data);
-  else if (event == GW_LOAN_READABLE)
-    connection_continue_loan (data);
   else
     connection_end_loan (data, event);
 }
@@ -562,7 +554,7 @@ connection_begin_https (Connection *self)
     }
 
   self->needs_handshake = FALSE;
-  connection_set_state (self, STATE_HANDSHAKING);
+  self->state = STATE_HANDSHAKING;
   connection_limit_wait_for_head (self);
   gw_transport_shake_hands (self->transport, on_handshake_ended, self);
 }
@@ -572,7 +564,7 @@ static void
 connection_advance (Connection *self)
 {
   clear_source (&self->wake_up);
-  connection_set_state (self, STATE_COLLECTING);
+  self->state = STATE_COLLECTING;
 
   if (self->needs_handshake && !self->unwanted)
     connection_begin_https (self);
@@ -595,7 +587,6 @@ connection_new (GwHttpConnections *set, GSocket *socket, GBytes *state)
 
   self->set = set;
   self->node.data = self;
-  self->lent_idle_node.data = self;
   self->socket = socket;
   self->transport = gw_transport_new (set->server, socket, state);
   self->https = gw_http_listener_is_https (gracewell_server_get_listener (set->server, socket));
@@ -680,8 +671,6 @@ connection_begin_draining (Connection *self)
 {
   if (self->state == STATE_SERVING && connection_must_reconnect (self))
     gw_loan_ask_client_to_reconnect (self->loan);
-  else if (self->state == STATE_LENT_IDLE)
-    connection_take_back_soon (self);
   else if (self->state == STATE_HANDSHAKING)
     connection_limit_wait_for_head (self);
   else if (self->state == STATE_COLLECTING || self->state == STATE_AWAITING_READY)
@@ -692,6 +681,8 @@ static void
 on_draining (GwHttpConnections *set)
 {
   set->draining = TRUE;
+  while (!g_queue_is_empty (&set->lent_idle))
+    connection_take_back (g_queue_peek_head (&set->lent_idle));
   for (GList *item = set->all.head; item != NULL; item = item->next)
     connection_begin_draining (item->data);
 }
@@ -749,7 +740,7 @@ gw_http_connections_close_all (GwHttpConnections *self)
     {
       Connection *connection = item->data;
 
-      if (connection->state != STATE_SERVING && connection->state != STATE_LENT_IDLE)
+      if (connection->state != STATE_SERVING && connection->state != STATE_RESPONDED)
         connection_close_soon (connection);
     }
 }

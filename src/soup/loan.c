@@ -121,12 +121,6 @@ loan_report (GwLoan *self, GwLoanEvent event)
     self->func (event, self->data);
 }
 
-static void
-on_request_wanted (gpointer self)
-{
-  loan_report (self, GW_LOAN_READABLE);
-}
-
 /* Returns NULL if the client is gone. libsoup learns of the connection when it is announced or
  * served. @func is called until the loan ends, or is taken back or abandoned. */
 GwLoan *
@@ -142,7 +136,7 @@ gw_loan_new (SoupServer *soup, GwTransport *transport, GwLoanFunc func, gpointer
 
   self->soup = g_object_ref (soup);
   self->transport = gw_transport_ref (transport);
-  self->reader = gw_reader_new (transport, on_request_wanted, self);
+  self->reader = gw_reader_new (transport);
   self->func = func;
   self->data = data;
   return self;
@@ -350,38 +344,28 @@ gw_loan_serve (GwLoan *self, gsize head_length)
     }
 }
 
-/* Leaves it to libsoup to watch the socket, after a response. */
-void
-gw_loan_await_request (GwLoan *self)
+/* Whether the connection is sure to stay, while GW_LOAN_RESPONDED is being reported. In the rarer
+ * cases that is for libsoup to decide, which then closes it or not before the loop runs again. */
+gboolean
+gw_loan_is_kept_alive (GwLoan *self)
 {
-  gw_reader_await_request (self->reader);
-}
+  SoupMessageHeaders *request = soup_server_message_get_request_headers (self->msg);
+  SoupMessageHeaders *response = soup_server_message_get_response_headers (self->msg);
 
-/* Whether this is an HTTP/1.1 exchange after which neither side expects a close. */
-static gboolean
-is_plainly_kept_alive (SoupServerMessage *msg)
-{
-  SoupMessageHeaders *request = soup_server_message_get_request_headers (msg);
-  SoupMessageHeaders *response = soup_server_message_get_response_headers (msg);
-
-  return soup_server_message_get_http_version (msg) == SOUP_HTTP_1_1 &&
+  return !self->aborted && !g_socket_is_closed (gw_transport_get_socket (self->transport)) &&
+         soup_server_message_get_http_version (self->msg) == SOUP_HTTP_1_1 &&
          soup_message_headers_get_encoding (response) != SOUP_ENCODING_EOF &&
          !soup_message_headers_header_contains (request, "Connection", "close") &&
          !soup_message_headers_header_contains (response, "Connection", "close");
 }
 
-/* A cheaper way to take the connection back, while GW_LOAN_RESPONDED is being reported: finding its
- * stream closed, libsoup prepares for no other request. Returns FALSE, and does nothing, if libsoup
- * has to decide whether the connection stays. */
-gboolean
+/* Takes the connection back while GW_LOAN_RESPONDED is being reported. Finding its stream closed,
+ * libsoup prepares for no other request. */
+void
 gw_loan_end_with_response (GwLoan *self)
 {
-  if (self->aborted || !is_plainly_kept_alive (self->msg))
-    return FALSE;
-
   gw_loan_abandon (self);
   g_io_stream_close (self->given_stream, NULL, NULL);
-  return TRUE;
 }
 
 /* Has libsoup forget a connection on which it has no request. libsoup must not be reading it. */

@@ -10,8 +10,7 @@ G_DECLARE_FINAL_TYPE (GwLoan, gw_loan, GW, LOAN, GIOStream)
 
 typedef enum
 {
-  GW_LOAN_RESPONDED, /* libsoup has finished with a request: await another, or take it back. */
-  GW_LOAN_READABLE, /* The client has sent more: serve a request now, or take the connection back. */
+  GW_LOAN_RESPONDED, /* libsoup has finished with a request. */
 
   /* These end the loan. */
   GW_LOAN_CLOSED,
@@ -24,9 +23,9 @@ typedef void (*GwLoanFunc) (GwLoanEvent event, gpointer data);
 GwLoan *gw_loan_new (SoupServer *soup, GwTransport *transport, GwLoanFunc func, gpointer data);
 void gw_loan_announce (GwLoan *self);
 void gw_loan_serve (GwLoan *self, gsize head_length);
-void gw_loan_await_request (GwLoan *self);
 void gw_loan_ask_client_to_reconnect (GwLoan *self);
-gboolean gw_loan_end_with_response (GwLoan *self);
+gboolean gw_loan_is_kept_alive (GwLoan *self);
+void gw_loan_end_with_response (GwLoan *self);
 void gw_loan_take_back (GwLoan *self);
 void gw_loan_abandon (GwLoan *self);
 

@@ -18,21 +18,26 @@
 
 typedef enum
 {
-  MODE_SILENT,  /* There is nothing to read, and no source fires. */
-  MODE_BETWEEN, /* When the client sends, the owner is asked for the next request. */
+  MODE_SILENT, /* The next request has yet to come. */
   MODE_HEAD,
   MODE_CHUNKS,
   MODE_EVERYTHING,
   MODE_FAILED,
 } Mode;
 
+/* A source that is rung from its own context, which unlike a ready time takes no system call. */
+typedef struct
+{
+  GSource source;
+  gboolean rung;
+} Alarm;
+
 struct _GwReader
 {
   GInputStream parent_instance;
 
   GwTransport *transport; /* (owned) */
-  GwRequestWantedFunc func;
-  gpointer data;
+  Alarm *alarm;           /* (owned) (nullable); what libsoup waits on while the stream is silent */
 
   Mode mode;
   gsize head_left;
@@ -129,18 +134,12 @@ reader_read (GwReader *self,
              GCancellable *cancellable,
              GError **error)
 {
-  if (self->mode == MODE_BETWEEN)
-    {
-      self->mode = MODE_SILENT;
-      self->func (self->data);
-    }
-  else if (self->mode == MODE_HEAD && self->head_left == 0 && self->headers != NULL)
+  if (self->mode == MODE_HEAD && self->head_left == 0 && self->headers != NULL)
     reader_begin_body (self);
 
   switch (self->mode)
     {
     case MODE_SILENT:
-    case MODE_BETWEEN:
       return set_error (error, G_IO_ERROR_WOULD_BLOCK, "No request yet");
     case MODE_HEAD:
       return reader_read_head (self, buffer, count);
@@ -200,6 +199,35 @@ gw_reader_is_readable (GPollableInputStream *stream)
           g_pollable_input_stream_is_readable (gw_transport_get_input_stream (self->transport)));
 }
 
+static gboolean
+alarm_prepare (GSource *source, int *timeout)
+{
+  return ((Alarm *) source)->rung;
+}
+
+static gboolean
+alarm_dispatch (GSource *source, GSourceFunc func, gpointer data)
+{
+  return G_SOURCE_CONTINUE;
+}
+
+static void
+reader_clear_alarm (GwReader *self)
+{
+  if (self->alarm != NULL)
+    g_source_unref (&g_steal_pointer (&self->alarm)->source);
+}
+
+static void
+reader_set_alarm (GwReader *self, GSource *parent)
+{
+  static GSourceFuncs funcs = { .prepare = alarm_prepare, .dispatch = alarm_dispatch };
+
+  reader_clear_alarm (self);
+  self->alarm = (Alarm *) g_source_new (&funcs, sizeof (Alarm));
+  g_source_add_child_source (parent, &self->alarm->source);
+}
+
 static GSource *
 gw_reader_create_source (GPollableInputStream *stream, GCancellable *cancellable)
 {
@@ -212,7 +240,9 @@ gw_reader_create_source (GPollableInputStream *stream, GCancellable *cancellable
 
   GSource *source = g_pollable_source_new_full (self, NULL, cancellable);
 
-  if (self->mode != MODE_SILENT)
+  if (self->mode == MODE_SILENT)
+    reader_set_alarm (self, source);
+  else
     g_source_set_ready_time (source, 0);
   return source;
 }
@@ -231,6 +261,7 @@ gw_reader_finalize (GObject *object)
   GwReader *self = GW_READER (object);
 
   g_clear_pointer (&self->headers, soup_message_headers_unref);
+  reader_clear_alarm (self);
   gw_transport_unref (self->transport);
 
   G_OBJECT_CLASS (gw_reader_parent_class)->finalize (object);
@@ -248,15 +279,13 @@ gw_reader_init (GwReader *self)
 {
 }
 
-/* Makes a stream that is silent until a request is begun or awaited. */
+/* Makes a stream that is silent until a request is begun. */
 GwReader *
-gw_reader_new (GwTransport *transport, GwRequestWantedFunc func, gpointer data)
+gw_reader_new (GwTransport *transport)
 {
   GwReader *self = g_object_new (GW_TYPE_READER, NULL);
 
   self->transport = gw_transport_ref (transport);
-  self->func = func;
-  self->data = data;
   return self;
 }
 
@@ -267,6 +296,8 @@ gw_reader_begin_request (GwReader *self, gsize head_length)
   self->mode = MODE_HEAD;
   self->head_left = head_length;
   self->chunks = (GwChunks){ 0 };
+  if (self->alarm != NULL)
+    self->alarm->rung = TRUE;
 }
 
 /* Says where libsoup parses the head to. */
@@ -284,14 +315,6 @@ gw_reader_end_request (GwReader *self)
   self->n_reads = 0;
   if (self->mode != MODE_FAILED)
     self->mode = MODE_SILENT;
-}
-
-/* Watches the socket. The next read calls the reader's function, and the stream falls silent again
- * unless that begins a request. */
-void
-gw_reader_await_request (GwReader *self)
-{
-  self->mode = MODE_BETWEEN;
 }
 
 /* For a connection that no longer speaks HTTP. */
