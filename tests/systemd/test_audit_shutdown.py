@@ -94,14 +94,14 @@ class Poweroff(unittest.TestCase):
         self.assertEqual((shutdown["goal"], shutdown["complete"]), ("poweroff", True))
         return shutdown
 
-    def long_steps(self, shutdown):
-        """Any other step is brief, unless the machine is busy."""
+    def own_steps(self, shutdown):
+        """Leaves out the container's own units, whose place in the chain is a matter of chance."""
         return [(step["unit"], step["verdict"], step["culprit"]) for step in shutdown["chain"]
-                if step["unit"] not in ("dbus.service", "systemd-poweroff.service")]
+                if step["unit"].startswith(("session-", "db.", "web.", "user@", "app-"))]
 
     def test_a_session_and_then_a_service(self):
         shutdown = self.play(held_by_a_session)
-        self.assertEqual(self.long_steps(shutdown),
+        self.assertEqual(self.own_steps(shutdown),
                          [("session-7.scope", "timeout", "tail (TimeoutStopSec=)"),
                           ("db.service", "clean", None)])
         self.assertGreater(shutdown["duration_usec"], 1_400_000)
@@ -110,14 +110,14 @@ class Poweroff(unittest.TestCase):
 
         result = journals.audit("-D", self.journal, "--shutdown", "-b", "--check")
         self.assertEqual(result.returncode, 1)
-        self.assertRegex(result.stdout, r"for session-7.scope: tail(.*\n)+MEANWHILE\nrun-data")
+        self.assertRegex(result.stdout, r"for session-7.scope: tail(.*\n)+run-data.mount .* failed")
         saved = journals.journalctl(self.journal, "-o", "json").decode()
         self.assertEqual(journals.runs("--file", "-", "--shutdown", input=saved), [shutdown])
 
     def test_a_users_application(self):
-        steps = self.long_steps(self.play(held_by_a_users_application))
-        self.assertEqual(steps[:2], [("user@1000.service", "clean", None),
-                                     ("app-editor-1.scope", "timeout", "tail (TimeoutStopSec=)")])
+        steps = self.own_steps(self.play(held_by_a_users_application))
+        self.assertEqual(steps, [("user@1000.service", "clean", None),
+                                 ("app-editor-1.scope", "timeout", "tail (TimeoutStopSec=)")])
         [scope] = journals.runs("-D", self.journal, "--user", "app-editor-1")
         self.assertEqual(scope["trigger"], "shutdown")
 
