@@ -1,63 +1,75 @@
 /* SPDX-License-Identifier: MIT */
 
 /* A hook's priority may change until its stage begins, so adding only appends it to a list. When
- * the stage asks for its next hook, the new ones go into a binary heap. A hook that is removed
- * after that is marked, and dropped when it comes to the top. */
+ * the stage asks for its next hook, the new ones are sorted into a line, whose last entry is next. A
+ * hook that is removed after that is passed over when its turn comes. */
 
 #include "machine/queue.h"
 
+#include <string.h>
+
+/* Hooks of mixed priorities run in no order of their memory, so each is fetched ahead of its turn. */
+#define FETCH_AHEAD 8
+
 typedef struct
 {
-  guint64 rank;        /* the lower, the sooner: the priority, above the order of adding */
-  GracewellHook *hook; /* (owned) */
+  gint64 rank; /* the higher, the sooner: the priority, above the order of adding */
+  GracewellHook *hook;
 } Entry;
 
 static guint
-heap_get_length (const GArray *heap)
+line_get_length (const GwQueue *self)
 {
-  return heap != NULL ? heap->len : 0;
+  return self->line != NULL ? self->line->len : 0;
 }
 
-/* Puts @entry at @hole, or as far above it as it belongs. */
-static void
-heap_move_up (Entry *entries, guint hole, Entry entry)
+static Entry *
+line_get_next (const GwQueue *self)
 {
-  for (; hole > 0 && entry.rank < entries[(hole - 1) / 2].rank; hole = (hole - 1) / 2)
-    entries[hole] = entries[(hole - 1) / 2];
-  entries[hole] = entry;
+  return &g_array_index (self->line, Entry, self->line->len - 1);
 }
 
+/* Merges two sorted runs that lie one after the other. @spare has room for the second. Only those of
+ * the first that have to make way are touched, so adding one hook in mid-stop costs little. */
 static void
-heap_push (GArray *heap, Entry entry)
+entries_merge (Entry *entries, guint n_first, guint n_second, Entry *spare)
 {
-  g_array_append_val (heap, entry);
-  heap_move_up ((Entry *) heap->data, heap->len - 1, entry);
-}
+  if (n_first == 0 || n_second == 0 || entries[n_first - 1].rank < entries[n_first].rank)
+    return;
 
-/* The hole at the top sinks to the bottom, where the last entry fills it. */
-static void
-heap_drop_top (GArray *heap)
-{
-  Entry *entries = (Entry *) heap->data;
-  guint last = heap->len - 1;
-  guint hole = 0;
-
-  gracewell_hook_unref (entries[0].hook);
-  for (guint child = 1; child < last; hole = child, child = 2 * hole + 1)
+  memcpy (spare, entries + n_first, n_second * sizeof (Entry));
+  while (n_first > 0 && n_second > 0)
     {
-      child += entries[child + 1].rank < entries[child].rank;
-      entries[hole] = entries[child];
-    }
+      gboolean takes_first = entries[n_first - 1].rank > spare[n_second - 1].rank;
+      const Entry *taken = takes_first ? &entries[n_first - 1] : &spare[n_second - 1];
 
-  heap_move_up (entries, hole, entries[last]);
-  g_array_set_size (heap, last);
+      entries[n_first + n_second - 1] = *taken;
+      n_first -= takes_first;
+      n_second -= !takes_first;
+    }
+  memcpy (entries, spare, n_second * sizeof (Entry));
 }
 
 static void
-rank_new_hooks (GwQueue *self)
+entries_sort (Entry *entries, guint length, Entry *spare)
 {
-  if (self->heap == NULL)
-    self->heap = g_array_sized_new (FALSE, FALSE, sizeof (Entry), self->n_waiting);
+  guint half = length / 2;
+
+  if (half == 0)
+    return;
+
+  entries_sort (entries, half, spare);
+  entries_sort (entries + half, length - half, spare);
+  entries_merge (entries, half, length - half, spare);
+}
+
+static void
+line_add_new_hooks (GwQueue *self)
+{
+  guint n_old = line_get_length (self);
+
+  if (self->line == NULL)
+    self->line = g_array_sized_new (FALSE, FALSE, sizeof (Entry), self->n_waiting);
 
   for (; self->unranked != NULL; self->unranked = self->unranked->next)
     {
@@ -65,19 +77,29 @@ rank_new_hooks (GwQueue *self)
       gint64 priority = hook->is_undo ? 0 : hook->priority;
       guint32 order = self->n_ranked++;
 
-      if (self->stage >= GRACEWELL_STAGE_PRE_STOP)
+      if (self->stage < GRACEWELL_STAGE_PRE_STOP)
         order = G_MAXUINT32 - order;
-      heap_push (self->heap, (Entry){ (guint64) (G_MAXINT32 - priority) << 32 | order,
-                                      gracewell_hook_ref (hook) });
+
+      Entry entry = { priority * ((gint64) G_MAXUINT32 + 1) + order, hook };
+
+      g_array_append_val (self->line, entry);
     }
+
+  guint n_new = self->line->len - n_old;
+  g_autofree Entry *spare = g_new (Entry, n_new);
+
+  if (n_new == 0)
+    return;
+
+  entries_sort ((Entry *) self->line->data + n_old, n_new, spare);
+  entries_merge ((Entry *) self->line->data, n_old, n_new, spare);
 }
 
 static void
-drop_heap (GwQueue *self)
+line_clear (GwQueue *self)
 {
-  for (guint i = 0; i < heap_get_length (self->heap); i++)
-    gracewell_hook_unref (g_array_index (self->heap, Entry, i).hook);
-  g_clear_pointer (&self->heap, g_array_unref);
+  g_clear_pointer (&self->line, g_array_unref);
+  g_clear_slist (&self->removed, (GDestroyNotify) gracewell_hook_unref);
 }
 
 void
@@ -91,7 +113,7 @@ gw_queue_clear (GwQueue *self)
 {
   GList *link;
 
-  drop_heap (self);
+  line_clear (self);
   while ((link = g_queue_pop_head_link (&self->hooks)) != NULL)
     gracewell_hook_unref (link->data);
 }
@@ -115,6 +137,9 @@ gw_queue_remove (GwQueue *self, GracewellHook *hook)
     self->unranked = hook->link.next;
 
   g_queue_unlink (&self->hooks, &hook->link);
+  if (hook->is_waiting && line_get_length (self) > 0)
+    self->removed = g_slist_prepend (self->removed, gracewell_hook_ref (hook));
+
   self->n_waiting -= hook->is_waiting;
   hook->is_waiting = FALSE;
   gracewell_hook_unref (hook);
@@ -134,17 +159,18 @@ GracewellHook *
 gw_queue_peek (GwQueue *self, int *priority)
 {
   if (self->unranked != NULL && self->stage != GRACEWELL_STAGE_RELOAD)
-    rank_new_hooks (self);
+    line_add_new_hooks (self);
 
-  for (; heap_get_length (self->heap) > 0; heap_drop_top (self->heap))
+  for (; line_get_length (self) > 0; g_array_set_size (self->line, self->line->len - 1))
     {
-      const Entry *top = &g_array_index (self->heap, Entry, 0);
+      const Entry *next = line_get_next (self);
 
-      *priority = (int) (G_MAXINT32 - (gint64) (top->rank >> 32));
-      if (top->hook->is_waiting)
-        return top->hook;
+      *priority = (int) (next->rank >> 32);
+      if (next->hook->is_waiting)
+        return next->hook;
     }
 
+  line_clear (self);
   return NULL;
 }
 
@@ -154,18 +180,26 @@ gw_queue_pop (GwQueue *self)
 {
   if (self->stage != GRACEWELL_STAGE_RELOAD)
     {
-      g_array_index (self->heap, Entry, 0).hook->is_waiting = FALSE;
+      line_get_next (self)->hook->is_waiting = FALSE;
       self->n_waiting--;
     }
-  heap_drop_top (self->heap);
+
+  if (self->line->len > FETCH_AHEAD)
+    {
+      const GracewellHook *soon = line_get_next (self)[-FETCH_AHEAD].hook;
+
+      __builtin_prefetch (soon);
+      __builtin_prefetch (soon->name);
+    }
+  g_array_set_size (self->line, self->line->len - 1);
 }
 
 /* Puts every hook back in line, for the next reload. */
 void
 gw_queue_rewind (GwQueue *self)
 {
-  drop_heap (self);
+  line_clear (self);
   self->unranked = self->hooks.head;
   self->n_ranked = 0;
-  rank_new_hooks (self);
+  line_add_new_hooks (self);
 }

@@ -9,8 +9,9 @@ typedef struct
 {
   GracewellStage stage;
   GQueue hooks;    /* (owned), in the order added, with those that have already been taken */
-  GList *unranked; /* (nullable), the first of @hooks that has not been put into @heap */
-  GArray *heap;    /* (owned) (nullable), the hooks that are in line */
+  GList *unranked; /* (nullable), the first of @hooks that has not been put into @line */
+  GArray *line;    /* (owned) (nullable), the hooks that wait for their turn */
+  GSList *removed; /* (owned), removed hooks that @line may still point at */
   guint n_ranked;
   guint n_waiting;
 } GwQueue;
