@@ -119,7 +119,7 @@ warn_of_new_faults (GwUnit *self)
 static void
 warn_of_start_script (GwUnit *self)
 {
-  g_autoptr (GwUnitSettings) assumed = gw_unit_settings_new ("");
+  g_autoptr (GwUnitSettings) assumed = gw_unit_settings_new ("unknown.service");
 
   assumed->kill_mode = GW_KILL_MODE_MIXED;
   warn_of_faults (self, assumed, GW_TRAIT_BEHIND_SCRIPT);
