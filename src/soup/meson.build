@@ -21,7 +21,7 @@ libgracewell_soup = library('gracewell-soup-' + api_version, soup_sources,
     '-Wl,-z,nodelete',
   ],
   link_depends: 'gracewell-soup.map',
-  version: '0.0.0',
+  version: '0.0.1',
   install: true,
   install_rpath: install_rpath,
 )

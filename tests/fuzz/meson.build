@@ -7,19 +7,14 @@ fuzzers = {
   ),
   'handover': gracewell_private_dep,
   'time-span': gracewell_private_dep,
+  'unit-rules': gracewell_private_dep,
+  'upgrade-channel': gracewell_private_dep,
 }
 
 if json_dep.found()
   fuzzers += {'audit-date': audit_dep, 'audit-records': audit_dep}
   fuzzers += {'run-words': declare_dependency(sources: run_words_sources, dependencies: audit_dep)}
 endif
-
-foreach source : run_command('sh', '-c', 'cd "$0" && ls *.c', meson.current_source_dir(), check: true).stdout().split()
-  name = source.split('.')[0]
-  if name not in fuzzers and json_dep.found()
-    fuzzers += {name: name.startswith('audit') ? audit_dep : gracewell_private_dep}
-  endif
-endforeach
 
 # Every build compiles them, so that they keep up with the code.
 foreach name, needs : fuzzers

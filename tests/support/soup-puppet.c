@@ -45,7 +45,7 @@ main (int argc, char **argv)
   g_autoptr (GracewellLifecycle) lifecycle = gracewell_lifecycle_new ();
   g_autoptr (SoupServer) soup = soup_server_new (NULL, NULL);
   GracewellServer *server = gracewell_soup_attach (lifecycle, soup);
-  GTimeSpan idle_timeout;
+  GTimeSpan idle_timeout = 0;
 
   g_assert_true (argc == 2 && gracewell_time_span_parse (argv[1], &idle_timeout, NULL));
   gracewell_lifecycle_set_timeout (lifecycle, GRACEWELL_TIMEOUT_IDLE, idle_timeout);

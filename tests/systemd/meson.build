@@ -1,3 +1,47 @@
-foreach source : soup_dep.found() and json_dep.found() ? run_command('sh', '-c', 'cd "$0" && ls test_*.py', meson.current_source_dir(), check: true).stdout().split() : []
-  test(source.substring(5, -3), python, args: files(source), suite: source == 'test_long_waits.py' ? ['systemd', 'long'] : 'systemd', priority: source == 'test_long_waits.py' ? 100 : 0, kwargs: tap)
+systemd_tests = [
+  'children',
+  'lifecycle',
+  'notify_reload',
+  'unit_limits',
+  'unit_settings',
+]
+
+# These need the command, libgracewell-soup or both.
+if json_dep.found() and soup_dep.found()
+  systemd_tests += [
+    'audit',
+    'audit_shutdown',
+    'audit_upgrades',
+    'bus',
+    'bus_upgrades',
+    'check',
+    'demo',
+    'documented_units',
+    'http_upgrades',
+    'kept',
+    'on_poll_loop',
+    'own_shutdown',
+    'port_differential',
+    'request_stages',
+    'restarts',
+    'run',
+    'run_differential',
+    'server_upgrades',
+    'sessions',
+    'units',
+    'upgrade',
+    'upgrade_interrupted',
+  ]
+endif
+
+foreach name : systemd_tests
+  test(name, python, args: files('test_@0@.py'.format(name)), suite: 'systemd', kwargs: tap)
 endforeach
+
+# It sleeps for a minute and a half, so it begins first.
+test('long_waits', python,
+  args: files('test_long_waits.py'),
+  suite: ['systemd', 'long'],
+  priority: 100,
+  kwargs: tap,
+)

@@ -1,10 +1,26 @@
-foreach source : run_command('sh', '-c', 'cd "$0" && ls test-*.c', meson.current_source_dir(), check: true).stdout().split()
-  name = source.substring(5, -2)
-  if name.startswith('audit') and not json_dep.found()
-    continue
-  endif
-  program = executable('test-' + name, source, name in ['machine', 'model'] ? 'sim.c' : [],
-    dependencies: name.startswith('audit') ? audit_dep : gracewell_private_dep,
+# Name: its other sources.
+unit_tests = {
+  'address': [],
+  'embedded': [],
+  'gio-listeners': [],
+  'handover': [],
+  'loop': [],
+  'machine': 'sim.c',
+  'model': 'sim.c',
+  'queue': [],
+  'server-object': [],
+  'text': [],
+  'unit-rules': [],
+}
+
+foreach name, sources : unit_tests
+  program = executable('test-' + name, 'test-' + name + '.c', sources,
+    dependencies: gracewell_private_dep,
   )
   test(name, program, suite: 'unit', kwargs: tap)
 endforeach
+
+if json_dep.found()
+  program = executable('test-audit-date', 'test-audit-date.c', dependencies: audit_dep)
+  test('audit-date', program, suite: 'unit', kwargs: tap)
+endif
