@@ -20,6 +20,11 @@
 /* A stop that is over sooner than this does not trouble the manager with questions. */
 #define SLOW_STOP (40 * G_TIME_SPAN_MILLISECOND)
 
+/* Programs drop their capabilities early. After this many turns of the loop, a busy one is spared a
+ * system call in each. */
+#define EARLY_TURNS 1000
+#define PRIVILEGE_CHECK_INTERVAL G_TIME_SPAN_MILLISECOND
+
 struct _GwKeeper
 {
   /* Constant. */
@@ -37,6 +42,8 @@ typedef struct
   GSource source;
   GwKeeper *keeper; /* (owned) */
   guint64 permitted;
+  guint64 n_turns;
+  gint64 checked_at;
 } PrivilegeWatch;
 
 static gpointer
@@ -228,9 +235,15 @@ privilege_watch_prepare (GSource *source, int *timeout)
 {
   PrivilegeWatch *watch = (PrivilegeWatch *) source;
   GwKeeper *keeper = watch->keeper;
+  gint64 now = g_source_get_time (source);
 
   *timeout = -1;
-  if (watch->permitted == 0 || watch->permitted == gw_privileges_read_permitted ())
+  if (watch->permitted == 0 ||
+      (++watch->n_turns > EARLY_TURNS && now < watch->checked_at + PRIVILEGE_CHECK_INTERVAL))
+    return FALSE;
+
+  watch->checked_at = now;
+  if (watch->permitted == gw_privileges_read_permitted ())
     return FALSE;
 
   GwPrivileges privileges = gw_privileges_read ();
@@ -251,7 +264,7 @@ privilege_watch_finalize (GSource *source)
 }
 
 /* Capabilities belong to a thread, so the keeper would keep those that the program drops. Returns a
- * source that looks for that each time round the loop, or NULL if there are none to drop. */
+ * source that looks for that as the loop turns, or NULL if there are none to drop. */
 GSource *
 gw_keeper_new_privilege_watch (GwKeeper *self)
 {
