@@ -492,6 +492,29 @@ class Pid1(Case):
     def as_pid_1(self, *argv):
         return Process(self, *self.UNSHARE, *argv, cwd=self.folder, notify=False)
 
+    def test_a_stranger_with_the_pid_of_an_earlier_main_process_is_spared(self):
+        program = python("""
+sock = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+sock.connect("\\0" + os.environ["NOTIFY_SOCKET"][1:])
+def hand_over():
+    if not (child := os.fork()): signal.pause()
+    sock.send(b"MAINPID=%d\\nREADY=1" % child); return child
+first = hand_over(); hand_over()
+heard, barrier = os.pipe()
+socket.send_fds(sock, [b"BARRIER=1"], [barrier]); os.close(barrier); os.read(heard, 1)
+os.kill(first, signal.SIGKILL); os.wait(); print(first); signal.pause()""")
+        init = python("""
+from subprocess import PIPE, Popen
+run = Popen(sys.argv[1:], stdout=PIPE); free_pid = int(run.stdout.readline())
+for attempt in range(10):
+    with open("/proc/sys/kernel/ns_last_pid", "w") as last: last.write(str(free_pid - 1))
+    if (stranger := Popen(["sleep", "1000"])).pid == free_pid: break
+run.terminate(); run.wait(); stranger.terminate()
+print(stranger.pid == free_pid, stranger.wait())""")
+        output = subprocess.check_output([*self.UNSHARE, *init, *RUN, "--notify", *program],
+                                         text=True, timeout=PATIENCE)
+        self.assertEqual(output.split(), ["True", str(-signal.SIGTERM)])
+
     def test_signals_work(self):
         run = self.as_pid_1(*RUN, "--before-stop", "echo before", "sh", "-c",
                             "kill -TSTP 1; kill -TERM 1; exec sleep 1000")

@@ -131,7 +131,7 @@ warden_reap (Warden *self)
     warden_tell (self, 0, 0);
 }
 
-/* If it was not our child, its status is its parent's secret. The manager too then assumes 0. */
+/* Only a parent learns an exit status. For any other process we assume 0, as the manager does. */
 static void
 warden_take_end_of_followed (Warden *self)
 {
@@ -191,10 +191,23 @@ warden_wait (Warden *self, int child_signal_fd)
   return fds[2].revents == 0 || warden_take_order (self);
 }
 
-static void
-kill_watched (gpointer pid, gpointer value, gpointer data)
+static gboolean
+is_own_child (GPid pid)
 {
-  kill (GPOINTER_TO_INT (pid), SIGKILL);
+  siginfo_t info;
+
+  return waitid (P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+/* An earlier main process may have been reaped by its own parent, unseen by the warden. Its PID is
+ * then still watched, and may be a stranger's by now. */
+static void
+kill_watched (gpointer key, gpointer value, gpointer data)
+{
+  GPid pid = GPOINTER_TO_INT (key);
+
+  if (is_own_child (pid) || gw_process_descends_from (pid, getpid ()))
+    kill (pid, SIGKILL);
 }
 
 /* Called straight after the fork, with every signal blocked. */
