@@ -161,13 +161,17 @@ group_get_id (const GwProcessGroup *self)
   return owner.pid;
 }
 
+/* A process whose first thread has ended shows as a zombie too, while its other threads run on. */
 static gboolean
-is_zombie (pid_t pid)
+process_has_ended (pid_t pid)
 {
   g_autofree char *path = g_strdup_printf ("/proc/%d/status", pid);
   g_autofree char *status = NULL;
 
-  return !g_file_get_contents (path, &status, NULL, NULL) || strstr (status, "\nState:\tZ") != NULL;
+  if (!g_file_get_contents (path, &status, NULL, NULL))
+    return TRUE;
+
+  return strstr (status, "\nState:\tZ") != NULL && strstr (status, "\nThreads:\t1\n") != NULL;
 }
 
 /* Zombies do not count, since in a container there may be nobody to reap them. */
@@ -186,7 +190,7 @@ gw_process_group_is_empty (const GwProcessGroup *self)
     {
       pid_t pid = (pid_t) g_ascii_strtoll (entry, NULL, 10);
 
-      if (pid > 0 && getpgid (pid) == group_id && !is_zombie (pid))
+      if (pid > 0 && getpgid (pid) == group_id && !process_has_ended (pid))
         return FALSE;
     }
 

@@ -3,6 +3,7 @@
 import os
 import shlex
 import signal
+import sys
 import unittest
 from pathlib import Path
 
@@ -153,6 +154,19 @@ class Stop(Case):
             puppet, _ = self.running(f"{command} {shlex.quote(script)}", "stop cleanup")
             puppet.signal(signal.SIGTERM)
             self.assert_ends(puppet, 0, "cleanly", ["saved", "cleanup"])
+
+    def test_a_descendant_whose_first_thread_has_ended_is_waited_for(self):
+        inner = shlex.join([sys.executable, "-uc", """
+import ctypes, os, signal, threading, time
+def save():
+    while "State:\\tZ" not in open("/proc/%d/status" % os.getpid()).read(): time.sleep(0.01)
+    print("up", os.getpid()); signal.sigwait([signal.SIGTERM])
+    time.sleep(0.2); print("saved"); os._exit(0)
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+threading.Thread(target=save).start(); ctypes.CDLL(None).pthread_exit(None)"""])
+        puppet, _ = self.running(f"worker {shlex.quote(f'{inner}; true')}", "stop cleanup")
+        puppet.signal(signal.SIGTERM)
+        self.assert_ends(puppet, 0, "cleanly", ["saved", "cleanup"])
 
     def test_a_child_that_does_not_stop_is_killed_with_its_descendants(self):
         script = shlex.quote(f"trap '' TERM; sh -c {waits()}; true")
