@@ -133,6 +133,7 @@ class Exports(Case):
                 (good.replace(b"_BOOT_ID=", b"_BOOT_ID=x"), "entry 1: it has no valid _BOOT_ID"),
                 (good + b"not \x1b a field\n", r"'not \x1b a field' is not a field"),
                 (good + b"A\n" + struct.pack("<Q", 1) + b"abc\n", "binary field A is damaged"),
+                (good.replace(b"\n", b"\r"), "its lines end in CR alone; first run: tr "),
                 (b'{"a": "b" "c"}', "is not JSON as journalctl writes it"),
                 (b'{"a": ' + b"[" * 100_000, "is not JSON"), (b'{"MESSAGE": "\\u"x"}', "not JSON"),
                 (b'{"MESSAGE": tru}', "field MESSAGE is not valid JSON"),

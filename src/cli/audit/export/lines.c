@@ -143,6 +143,18 @@ reader_read_line (LineReader *self, const char *line, gsize length, GError **err
   return TRUE;
 }
 
+/* Whether the first line ends in a CR that the next field follows at once, with no LF. */
+static gboolean
+input_has_bare_cr (const GwInput *input)
+{
+  const char *end = input->next;
+
+  while (end < input->end && *end != '\r' && *end != '\n')
+    end++;
+
+  return input->end - end >= 2 && *end == '\r' && is_field_name (end + 1, 1);
+}
+
 void
 gw_export_read_lines (GwInput *input, GwCollector *collector, GError **error)
 {
@@ -150,6 +162,13 @@ gw_export_read_lines (GwInput *input, GwCollector *collector, GError **error)
   LineReader reader = { input, collector };
   const char *line;
   gsize length;
+
+  if (input_has_bare_cr (input))
+    {
+      gw_input_refuse (error,
+                       "its lines end in CR alone; first run: tr '\\r' '\\n' < FILE > converted");
+      return;
+    }
 
   /* The first line is a cursor or a timestamp, so whatever else it ends in was added. */
   if (newline != NULL && newline - input->next >= 2)
