@@ -70,6 +70,19 @@ class Managers(unittest.TestCase):
                     "sleep 1.3; touch /run/slow; exec sleep 1000", TimeoutStartSec=1).do("start")
         self.assertEqual(unit.show("SubState"), "running")
 
+    def test_a_notification_that_notify_access_rules_out_gets_one_warning(self):
+        program = """
+import os, socket
+sock = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+sock.connect(os.environ["NOTIFY_SOCKET"].replace("@", chr(0)))
+if child := os.fork(): os.waitpid(child, 0)
+sock.send(b"READY=1"); sock.send(b"READY=1")
+heard, barrier = os.pipe()
+socket.send_fds(sock, [b"BARRIER=1"], [barrier]); os.close(barrier); os.read(heard, 1)"""
+        unit = wrap(self, "--notify", sys.executable, "-c", program).do("start")
+        self.assertEqual(unit.result(), "success")
+        self.assertEqual("".join(unit.messages()).count("set NotifyAccess=all"), 1)
+
     def test_the_exit_status_and_the_audit(self):
         for status, result, verdict in ((0, "success", "clean"), (7, "exit-code", "failed")):
             unit = wrap(self, "sh", "-c", f"exit {status}").do("start")
