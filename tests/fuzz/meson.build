@@ -13,7 +13,12 @@ fuzzers = {
 
 if json_dep.found()
   fuzzers += {'audit-date': audit_dep, 'audit-records': audit_dep}
-  fuzzers += {'run-words': declare_dependency(sources: run_words_sources, dependencies: audit_dep)}
+  fuzzers += {
+    'run-notification': declare_dependency(
+      sources: run_notification_sources,
+      dependencies: audit_dep,
+    ),
+  }
 endif
 
 # Every build compiles them, so that they keep up with the code.

@@ -1,5 +1,5 @@
-run_words_sources = files('notification.c')
-cli_sources += run_words_sources + files(
+run_notification_sources = files('notification.c')
+cli_sources += run_notification_sources + files(
   'children.c',
   'command.c',
   'ending.c',

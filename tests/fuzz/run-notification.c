@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-/* What a program can say to `gracewell run`, and the signal names that its user can. */
+/* The notifications that a program sends to `gracewell run`, and the names that --signal takes. */
 
 #include "base/signal-name.h"
 #include "run/notification.h"
