@@ -5,13 +5,14 @@
 
 #include "audit/date.h"
 
+#include "audit/journal/record.h"
+
 #include <gracewell.h>
 #include <locale.h>
 #include <string.h>
 #include <time.h>
 
 #define MAX_LENGTH 256
-#define LATEST (G_GINT64_CONSTANT (253402214400) * G_USEC_PER_SEC)
 
 static gboolean
 add_span (gint64 base, int sign, const char *text, gsize length, gint64 *usec)
@@ -19,7 +20,7 @@ add_span (gint64 base, int sign, const char *text, gsize length, gint64 *usec)
   g_autofree char *words = g_strndup (text, length);
   GTimeSpan span;
 
-  if (!gracewell_time_span_parse (words, &span, NULL) || span > LATEST)
+  if (!gracewell_time_span_parse (words, &span, NULL) || span > GW_MAX_NUMBER)
     return FALSE;
 
   *usec = base + sign * span;
@@ -99,17 +100,17 @@ typedef struct
   int weekday;
   int days_ahead;
   int microseconds;
-} Written;
+} WrittenDate;
 
 /* The year of a day that was given by the name of its month. */
 static gboolean
-take_year (const char **text, Written *date)
+take_year (const char **text, WrittenDate *date)
 {
   return date->tm.tm_mon >= 0 && date->tm.tm_year == -1 && TAKE (text, &date->tm, "%Y");
 }
 
 static gboolean
-take_day (const char **text, Written *date)
+take_day (const char **text, WrittenDate *date)
 {
   static const char *const words[] = { "yesterday", "today", "tomorrow" };
 
@@ -132,7 +133,7 @@ take_day (const char **text, Written *date)
 }
 
 static gboolean
-take_time (const char **text, Written *date)
+take_time (const char **text, WrittenDate *date)
 {
   if (TAKE (text, &date->tm, "%I:%M:%S %p", "%I:%M %p", "%I %p"))
     return TRUE;
@@ -183,7 +184,7 @@ find_zone (char *name, GDateTime *now)
 }
 
 static GDateTime *
-written_resolve (const Written *date, GTimeZone *zone, GDateTime *now)
+written_date_resolve (const WrittenDate *date, GTimeZone *zone, GDateTime *now)
 {
   g_autoptr (GDateTime) here = g_date_time_to_timezone (now, zone);
   g_autoptr (GDateTime) day = g_date_time_add_days (here, date->days_ahead);
@@ -205,7 +206,7 @@ written_resolve (const Written *date, GTimeZone *zone, GDateTime *now)
 
 /* Returns what is left of @text once a year at its end, where date(1) puts it, has been taken. */
 static char *
-take_last_year (const char *text, Written *date)
+take_last_year (const char *text, WrittenDate *date)
 {
   const char *space = strrchr (text, ' ');
   const char *year = space ?: text;
@@ -218,7 +219,7 @@ take_last_year (const char *text, Written *date)
 static const char *
 parse_absolute (const char *text, GDateTime *now, gint64 *usec)
 {
-  Written date = { .tm = { .tm_year = -1, .tm_mon = -1 }, .weekday = -1 };
+  WrittenDate date = { .tm = { .tm_year = -1, .tm_mon = -1 }, .weekday = -1 };
   gboolean has_day = take_day (&text, &date);
 
   if (!take_time (&text, &date) && !has_day)
@@ -230,7 +231,7 @@ parse_absolute (const char *text, GDateTime *now, gint64 *usec)
   if (zone == NULL)
     return "it ends in neither a time, such as 18:30, nor a zone, such as UTC or Europe/Berlin";
 
-  g_autoptr (GDateTime) time = written_resolve (&date, zone, now);
+  g_autoptr (GDateTime) time = written_date_resolve (&date, zone, now);
 
   if (time == NULL)
     return "there is no such day or time";
@@ -260,6 +261,6 @@ gw_date_parse (const char *text, GDateTime *now, gint64 *usec, GError **error)
       return FALSE;
     }
 
-  *usec = CLAMP (*usec, 0, LATEST);
+  *usec = CLAMP (*usec, 0, GW_MAX_NUMBER);
   return TRUE;
 }

@@ -23,7 +23,7 @@ run_was_stopped (const GwRecentRun *run)
          g_strv_contains ((const char *[]){ "stop", "restart", "shutdown", NULL }, run->trigger);
 }
 
-/* Whether it has ended, in a stop that the manager timed. That of a predecessor is not. */
+/* Whether it has ended, in a stop that the manager timed. It does not time a predecessor's. */
 static gboolean
 run_has_timed_stop (const GwRecentRun *run)
 {

@@ -115,7 +115,7 @@ gw_services_add_running (GPtrArray *services, sd_bus *bus, GError **error)
 }
 
 static gboolean
-refuse (GError **error, const char *name, const char *reason)
+refuse_name (GError **error, const char *name, const char *reason)
 {
   g_set_error (error, G_IO_ERROR, G_IO_ERROR_INVALID_ARGUMENT, "'%.*s' %s", UNIT_NAME_MAX, name,
                reason);
@@ -134,7 +134,7 @@ services_add_matching (GPtrArray *services, sd_bus *bus, const char *pattern, GE
   int count = services_add_listed (services, bus, list, error);
 
   if (count == 0)
-    return refuse (error, pattern, "matches no service that the manager has loaded");
+    return refuse_name (error, pattern, "matches no service that the manager has loaded");
   return count > 0;
 }
 
@@ -148,13 +148,13 @@ services_add_exact (GPtrArray *services, sd_bus *bus, const char *name, GError *
   if (list == NULL)
     return FALSE;
   if (!read_unit (list, &real_name, &load_state))
-    return refuse (error, name, "is not the name of a unit");
+    return refuse_name (error, name, "is not the name of a unit");
   if (g_str_equal (load_state, "not-found"))
-    return refuse (error, name, "is not known to the service manager");
+    return refuse_name (error, name, "is not known to the service manager");
   if (g_str_equal (load_state, "masked"))
-    return refuse (error, name, "is masked, so it has no settings");
+    return refuse_name (error, name, "is masked, so it has no settings");
   if (!g_str_equal (load_state, "loaded"))
-    return refuse (error, name, "cannot be loaded; 'systemctl status' says why");
+    return refuse_name (error, name, "cannot be loaded; 'systemctl status' says why");
   return services_add (services, bus, real_name, error);
 }
 
@@ -166,10 +166,10 @@ gw_services_add_named (GPtrArray *services, sd_bus *bus, const char *word, GErro
   g_autofree char *stem = g_strstrip (g_utf8_make_valid (word, -1));
 
   if (strchr (stem, '/') != NULL)
-    return refuse (error, stem, "is a path; install the unit, and give its name");
+    return refuse_name (error, stem, "is a path; install the unit, and give its name");
   if (g_regex_match_simple ("\\.(socket|target|device|(auto)?mount|swap|timer|path|slice|scope)$",
                             stem, 0, 0))
-    return refuse (error, stem, "is not a service");
+    return refuse_name (error, stem, "is not a service");
 
   if (g_str_has_suffix (stem, ".service") || g_str_has_suffix (stem, ".*"))
     *strrchr (stem, '.') = '\0';

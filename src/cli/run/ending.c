@@ -39,7 +39,7 @@ gw_ending_free (GwEnding *self)
 }
 
 static gboolean
-contains (const GArray *numbers, int number)
+numbers_contain (const GArray *numbers, int number)
 {
   for (guint i = 0; i < numbers->len; i++)
     if (g_array_index (numbers, int, i) == number)
@@ -56,8 +56,8 @@ ending_is_success_for_unit (GwEnding *self, int wait_status)
   if (settings == NULL)
     return FALSE;
   if (WIFSIGNALED (wait_status))
-    return contains (settings->success_signals, WTERMSIG (wait_status));
-  return contains (settings->success_statuses, WEXITSTATUS (wait_status));
+    return numbers_contain (settings->success_signals, WTERMSIG (wait_status));
+  return numbers_contain (settings->success_statuses, WEXITSTATUS (wait_status));
 }
 
 static gboolean

@@ -10,7 +10,7 @@
 #define KILL_PATIENCE (G_TIME_SPAN_SECOND / 2)
 #define KILL_PAUSE G_TIME_SPAN_MILLISECOND
 
-/* A busy machine always has newcomers. */
+/* How often /proc is read for one answer. On a busy machine every reading finds new processes. */
 #define MAX_READINGS 4
 
 /* The fields of /proc/PID/stat, counted from the one after the name. */

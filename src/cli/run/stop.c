@@ -276,7 +276,7 @@ gw_stop_take_managers_stop (GwStop *self)
 }
 
 static gboolean
-succeed (GracewellWork *work, gpointer data, GError **error)
+end_job_at_once (GracewellWork *work, gpointer data, GError **error)
 {
   return TRUE;
 }
@@ -292,7 +292,7 @@ static void
 stop_begin_as_finished (GwStop *self)
 {
   gracewell_lifecycle_on (self->run->lifecycle, GRACEWELL_STAGE_JOB,
-                          self->run->options->program.text, succeed, NULL, NULL);
+                          self->run->options->program.text, end_job_at_once, NULL, NULL);
 }
 
 /* Takes the program's STOPPING=1. As with the manager, it then gets no signal, only a timeout. */

@@ -25,7 +25,7 @@ typedef struct
   GTimeSpan timeout; /* to take a signal */
 } GwOrder;
 
-/* One message on the pipe for news. */
+/* One message on the socket for news. */
 typedef struct
 {
   GPid pid; /* a watched process that has ended, or 0 if the warden's last child has */

@@ -29,7 +29,7 @@ file_free (gpointer data)
 }
 
 static GwFile *
-add_problem (GPtrArray *files, const char *path, int error)
+add_unopened_file (GPtrArray *files, const char *path, int error)
 {
   GwFile *file = g_new (GwFile, 1);
 
@@ -42,7 +42,7 @@ static GwFile *
 add_file (GPtrArray *files, const char *path)
 {
   int fd = open (path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  GwFile *file = add_problem (files, path, fd < 0 ? errno : 0);
+  GwFile *file = add_unopened_file (files, path, fd < 0 ? errno : 0);
 
   file->fd = fd;
   return file;
@@ -108,7 +108,7 @@ add_folder (
   if (folder == NULL)
     {
       if (errno != ENOENT || machine == NULL)
-        add_problem (files, path, errno);
+        add_unopened_file (files, path, errno);
       return;
     }
 
@@ -141,7 +141,7 @@ add_glob (GPtrArray *files, const char *pattern)
 static void
 add_standard_input (GPtrArray *files)
 {
-  GwFile *file = add_problem (files, "standard input", 0);
+  GwFile *file = add_unopened_file (files, "standard input", 0);
 
   file->fd = fcntl (STDIN_FILENO, F_DUPFD_CLOEXEC, 3);
   if (file->fd < 0)

@@ -277,57 +277,57 @@ typedef struct
   GPtrArray *segments;
   void (*read) (Reader *reader);
   int next; /* (atomic) The first segment that no thread has taken. */
-} Work;
+} SharedScan;
 
 /* Reads segments until none is left. Returns the records that this thread has read. */
 static void *
-work_read_segments (void *data)
+shared_scan_read_segments (void *data)
 {
-  Work *work = data;
+  SharedScan *shared = data;
   g_autoptr (GwEntry) entry = gw_entry_new (FALSE);
   GPtrArray *records = gw_records_new ();
 
-  for (guint i; (i = g_atomic_int_add (&work->next, 1)) < work->segments->len;)
+  for (guint i; (i = g_atomic_int_add (&shared->next, 1)) < shared->segments->len;)
     {
-      const GwSegment *segment = work->segments->pdata[i];
+      const GwSegment *segment = shared->segments->pdata[i];
 
-      if (!scan_covers_segment (work->scan, segment))
+      if (!scan_covers_segment (shared->scan, segment))
         continue;
 
       g_autoptr (sd_journal) journal = gw_file_open (segment->file);
 
       if (journal != NULL || segment->file->is_export)
-        work->read (&(Reader){ work->scan, segment, journal, entry, records });
+        shared->read (&(Reader){ shared->scan, segment, journal, entry, records });
       if (journal != NULL)
         gw_file_check_still_open (segment->file, journal);
-      scan_keep_newest (work->scan, records);
+      scan_keep_newest (shared->scan, records);
     }
   return records;
 }
 
 static void
-work_share_out (Work *work, guint max_threads)
+shared_scan_run (SharedScan *shared, guint max_threads)
 {
-  guint n_wanted = MIN (MIN (max_threads, work->segments->len), g_get_num_processors ());
+  guint n_wanted = MIN (MIN (max_threads, shared->segments->len), g_get_num_processors ());
   pthread_t threads[MAX_THREADS];
   guint n_started = 0;
   void *found;
 
   while (n_started + 1 < n_wanted &&
-         pthread_create (&threads[n_started], NULL, work_read_segments, work) == 0)
+         pthread_create (&threads[n_started], NULL, shared_scan_read_segments, shared) == 0)
     n_started++;
 
-  g_ptr_array_extend_and_steal (work->scan->records, work_read_segments (work));
+  g_ptr_array_extend_and_steal (shared->scan->records, shared_scan_read_segments (shared));
   while (n_started > 0 && pthread_join (threads[--n_started], &found) == 0)
-    g_ptr_array_extend_and_steal (work->scan->records, found);
+    g_ptr_array_extend_and_steal (shared->scan->records, found);
 }
 
 /* Reads the records that are about runs. */
 void
 gw_scan_runs (GwScan *scan, GPtrArray *segments)
 {
-  work_share_out (&(Work){ scan, segments, reader_read_runs },
-                  scan->limit == GW_NONE ? MAX_THREADS : 1);
+  shared_scan_run (&(SharedScan){ scan, segments, reader_read_runs },
+                   scan->limit == GW_NONE ? MAX_THREADS : 1);
 }
 
 /* Does the same for many scans of journal files, but opens each file only once. */
@@ -359,7 +359,7 @@ gw_scan_notices (gint64 since, GPtrArray *segments, GPtrArray *records)
 {
   GwScan scan = { .since = since, .until = G_MAXINT64, .limit = GW_NONE, .records = records };
 
-  work_share_out (&(Work){ &scan, segments, reader_read_notices }, 1);
+  shared_scan_run (&(SharedScan){ &scan, segments, reader_read_notices }, 1);
 }
 
 /* journald can name the wrong invocation, so a line from within the run counts whatever it says. */

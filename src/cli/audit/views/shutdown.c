@@ -15,7 +15,8 @@ step_get_duration (const GwStep *step)
   return step->ended - step->began;
 }
 
-/* Unknown is not enough, since one damaged file can make that of a hundred steps. */
+/* A finished step with the verdict `unknown` does not count, since one damaged file can give a
+ * hundred steps that verdict. */
 static gboolean
 step_went_wrong (const GwStep *step)
 {
