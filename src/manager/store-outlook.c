@@ -16,21 +16,25 @@ struct _GwStoreOutlook
 {
   int ref_count;            /* atomic */
   GwUnitSettings *settings; /* (owned) (nullable); the thread's */
-  gboolean is_failing;
+  GwExitKind exit_kind;
   GwAnswer guess;
   int answer; /* atomic; a GwAnswer */
 };
 
 static gboolean
-is_restart_to_follow (const char *job, const char *restart_setting, gboolean is_failing)
+is_restart_to_follow (const char *job, const char *restart_setting, GwExitKind exit_kind)
 {
   if (g_str_equal (job, "restart"))
     return TRUE;
-  if (g_str_equal (job, "stop") || g_str_equal (restart_setting, "no"))
+  if (g_str_equal (job, "stop"))
     return FALSE;
   if (g_str_equal (restart_setting, "on-success"))
-    return !is_failing;
-  return is_failing || g_str_equal (restart_setting, "always");
+    return exit_kind == GW_EXIT_KIND_SUCCESS;
+  if (g_str_equal (restart_setting, "on-failure"))
+    return exit_kind != GW_EXIT_KIND_SUCCESS;
+  if (g_str_equal (restart_setting, "on-abnormal"))
+    return exit_kind == GW_EXIT_KIND_TIMEOUT;
+  return g_str_equal (restart_setting, "always");
 }
 
 static GwAnswer
@@ -51,8 +55,8 @@ outlook_find_answer (GwStoreOutlook *self)
 
   if (job == NULL)
     return self->guess;
-  return is_restart_to_follow (job, self->settings->restart, self->is_failing) ? GW_ANSWER_YES
-                                                                               : GW_ANSWER_NO;
+  return is_restart_to_follow (job, self->settings->restart, self->exit_kind) ? GW_ANSWER_YES
+                                                                              : GW_ANSWER_NO;
 }
 
 static gpointer
@@ -65,16 +69,15 @@ run_question (gpointer data)
   return NULL;
 }
 
-/* Begins to find out. @settings may be NULL. @is_failing says that the process will exit with a
- * failure, and @guess is the answer if the manager gives none. */
+/* Begins to find out. @settings may be NULL. @guess is the answer if the manager gives none. */
 GwStoreOutlook *
-gw_store_outlook_ask (GwUnitSettings *settings, gboolean is_failing, GwAnswer guess)
+gw_store_outlook_ask (GwUnitSettings *settings, GwExitKind exit_kind, GwAnswer guess)
 {
   GwStoreOutlook *self = g_new0 (GwStoreOutlook, 1);
 
   if (settings != NULL)
     self->settings = gw_unit_settings_ref (settings);
-  self->is_failing = is_failing;
+  self->exit_kind = exit_kind;
   self->guess = guess;
   self->ref_count = 2; /* One is the thread's. */
   if (g_getenv ("INVOCATION_ID") == NULL ||

@@ -25,7 +25,15 @@ guint gw_store_get_capacity (const GwUnitSettings *settings);
 /* store-outlook.c */
 typedef struct _GwStoreOutlook GwStoreOutlook;
 
+/* How the process is going to exit, as far as Restart= tells the ways apart. */
+typedef enum
+{
+  GW_EXIT_KIND_SUCCESS,
+  GW_EXIT_KIND_FAILURE,
+  GW_EXIT_KIND_TIMEOUT,
+} GwExitKind;
+
 GwStoreOutlook *
-gw_store_outlook_ask (GwUnitSettings *settings, gboolean is_failing, GwAnswer guess);
+gw_store_outlook_ask (GwUnitSettings *settings, GwExitKind exit_kind, GwAnswer guess);
 GwAnswer gw_store_outlook_get_answer (GwStoreOutlook *self);
 void gw_store_outlook_unref (GwStoreOutlook *self);

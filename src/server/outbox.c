@@ -64,18 +64,25 @@ gw_outbox_free (GwOutbox *self)
   g_free (self);
 }
 
+static GwExitKind
+reason_to_exit_kind (GracewellReason reason)
+{
+  if (reason == GRACEWELL_REASON_START_TIMEOUT)
+    return GW_EXIT_KIND_TIMEOUT;
+  if (reason == GRACEWELL_REASON_ERROR || reason == GRACEWELL_REASON_START_FAILED)
+    return GW_EXIT_KIND_FAILURE;
+  return GW_EXIT_KIND_SUCCESS;
+}
+
 static GwAnswer
 outbox_ask_outlook (GwOutbox *self, GwUnitSettings *settings)
 {
   GracewellReason reason = gracewell_lifecycle_get_cause (self->lifecycle)->reason;
-  gboolean is_failing = reason == GRACEWELL_REASON_ERROR ||
-                        reason == GRACEWELL_REASON_START_FAILED ||
-                        reason == GRACEWELL_REASON_START_TIMEOUT;
   /* A restart is what clients must not notice. But an idle service means to stay stopped. */
   GwAnswer guess = reason == GRACEWELL_REASON_IDLE ? GW_ANSWER_NO : GW_ANSWER_YES;
 
   if (self->outlook == NULL)
-    self->outlook = gw_store_outlook_ask (settings, is_failing, guess);
+    self->outlook = gw_store_outlook_ask (settings, reason_to_exit_kind (reason), guess);
   return gw_store_outlook_get_answer (self->outlook);
 }
 

@@ -194,6 +194,21 @@ class HandOver(Case):
         self.assertEqual(self.fates(1), (1, {"handed_over": 2}))
         self.assert_stored(2)
 
+    def test_a_failure_that_no_restart_follows_hands_nothing_over(self):
+        for restart in ("on-abnormal", "on-abort", "on-watchdog"):
+            with self.subTest(restart):
+                self.address = self.new_port()
+                self.serve_puppet("--listen", self.spell(self.address),
+                                  f"--fail-if={self.folder}/fail", Restart=restart)
+                os.mknod(f"{self.folder}/fail")
+                self.begin_restart()
+                self.out.wait_for("starting")
+                early = self.connect().send(request("/pid"))
+                self.assertEqual(self.connect().get("/health").status, 503)
+                self.release()
+                self.assertEqual(early.response().status, 503)
+                self.assertNotIn("handed_over", self.fates(1)[1])
+
     def test_a_connection_is_admitted_as_a_new_one(self):
         self.address = f"{self.folder}/socket"
         self.serve_puppet("--listen", self.address)
