@@ -273,25 +273,21 @@ gw_descriptors_add (const char *name, int fd)
   pthread_mutex_unlock (&lock);
 }
 
-static char *
-set_claimed (int socket_fd, gboolean claimed)
+static Entry *
+find_entry_of_socket (int fd)
 {
-  char *name = NULL;
+  for (guint i = 0; i < entries->len; i++)
+    if (entry_is_file_of (get_entry (i), fd))
+      return get_entry (i);
 
-  pthread_mutex_lock (&lock);
-  for (guint i = 0; name == NULL && i < entries->len; i++)
-    {
-      Entry *entry = get_entry (i);
+  return NULL;
+}
 
-      if (entry_is_file_of (entry, socket_fd))
-        {
-          entry->fd = socket_fd;
-          entry->claimed = claimed;
-          name = g_strdup (entry->name);
-        }
-    }
-  pthread_mutex_unlock (&lock);
-  return name;
+/* The table has its own copy of a kept descriptor, which stays open until the program forgets it. */
+static gboolean
+entry_is_kept (const Entry *entry)
+{
+  return g_str_has_prefix (entry->name, GW_KEPT_PREFIX);
 }
 
 /* Says that the library uses the socket @fd, which may be a copy of the one in the table. Returns
@@ -299,14 +295,35 @@ set_claimed (int socket_fd, gboolean claimed)
 char *
 gw_descriptors_claim (int fd)
 {
-  return set_claimed (fd, TRUE);
+  char *name = NULL;
+
+  pthread_mutex_lock (&lock);
+  Entry *entry = find_entry_of_socket (fd);
+
+  if (entry != NULL)
+    {
+      if (!entry_is_kept (entry))
+        entry->fd = fd;
+      entry->claimed = TRUE;
+      name = g_strdup (entry->name);
+    }
+  pthread_mutex_unlock (&lock);
+  return name;
 }
 
 /* Lets a claimed socket be claimed again. The table keeps a copy of @fd open until then. */
 void
 gw_descriptors_give_back (int fd)
 {
-  g_free (set_claimed (fcntl (fd, F_DUPFD_CLOEXEC, SD_LISTEN_FDS_START), FALSE));
+  pthread_mutex_lock (&lock);
+  Entry *entry = find_entry_of_socket (fd);
+
+  if (entry != NULL && !entry_is_kept (entry))
+    {
+      entry->fd = fcntl (fd, F_DUPFD_CLOEXEC, SD_LISTEN_FDS_START);
+      entry->claimed = FALSE;
+    }
+  pthread_mutex_unlock (&lock);
 }
 
 /* Takes all that has @name out of the table, and closes what is still open. */
