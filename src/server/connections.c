@@ -17,7 +17,7 @@
 #include <pthread.h>
 #include <sys/socket.h>
 
-/* The place of a connection that is off the books. */
+/* The place of a connection that has ended, or has not been given a place yet. */
 #define NO_PLACE GW_N_PLACES
 
 struct _GwConnections
@@ -278,7 +278,7 @@ connection_handle_input (Connection *self)
       gw_poller_disarm (poller, &self->watch);
       if (self->place == GW_PLACE_OUTGOING)
         connection_move_to_front (self, GW_PLACE_OUTGOING);
-      else if (self->place == GW_PLACE_LINGERING) /* Its client has hung up. */
+      else if (self->place == GW_PLACE_LINGERING) /* Its client has hung up: end the grace. */
         self->grace = (GwGrace){ .end = 1 };
     }
 }
@@ -360,7 +360,7 @@ gw_connections_pin_listener (GwConnections *self, const GwListener *listener)
   pthread_mutex_unlock (&self->lock);
 }
 
-/* Closes a connection on the program's account. In a drain, if the client has bytes to get, this
+/* Closes a connection because the program asks. In a drain, if the client has bytes to get, this
  * only ends our side and goes on reading. */
 void
 gw_connections_close (GwConnections *self, GSocket *socket)
@@ -383,7 +383,8 @@ gw_connections_close (GwConnections *self, GSocket *socket)
   g_socket_close (kept, NULL);
 }
 
-/* Ends a connection on the server's own account. The caller has a reference of its own. */
+/* Ends a connection that the program has not asked us to close, and tells the program so. The caller
+ * must have a reference to @socket. */
 void
 gw_connections_end (GwConnections *self, GSocket *socket, GracewellFate fate)
 {

@@ -90,8 +90,9 @@ is_any_port (GSocketAddress *address)
   return G_IS_INET_SOCKET_ADDRESS (address) && gw_address_get_port (address) == 0;
 }
 
-/* With port 0 the address says too little. Only then do the listener's own name count, and the
- * number of earlier requests that were the same. */
+/* Returns the name under which a listener is stored, which is made from its address. Several
+ * listeners can ask for port 0, so for those it is also made from the listener's own name, and from
+ * @n_earlier, the number of earlier requests that were the same. */
 static char *
 make_store_name (const GwListenRequest *request, guint n_earlier)
 {
@@ -369,7 +370,8 @@ gw_inheritance_drop_unclaimed (gboolean has_predecessor)
   return dropped;
 }
 
-/* At READY: offers the store a new listener, in case it was full or we were not yet heard. */
+/* At READY: offers the store a listener that this instance has bound. When it was bound, the store
+ * may have been full, or we may not have been the main process yet. */
 void
 gw_inheritance_store_again (const GwListener *listener)
 {

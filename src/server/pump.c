@@ -42,8 +42,8 @@ struct _GwPump
 
   State state;
   gboolean accepts_early;
-  gboolean
-      is_turn_of_new; /* New clients and known ones alternate when the program is short of room. */
+  /* New clients and known ones alternate when the program is short of room. */
+  gboolean is_turn_of_new;
 };
 
 static gboolean

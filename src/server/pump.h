@@ -14,8 +14,8 @@ typedef struct
   gboolean (*datagram) (gpointer data, GSocket *socket); /* FALSE if there is no handler */
   void (*draining) (gpointer data);
   void (*closing) (gpointer data, GSocket *socket, GracewellFate fate);
-  gboolean (*try_to_finish) (
-      gpointer data);                     /* No connection is left. FALSE if handlers still run */
+  /* Called when no connection is left. Returns FALSE if handlers are still running. */
+  gboolean (*try_to_finish) (gpointer data);
   void (*lifecycle_gone) (gpointer data); /* The last call */
 } GwPumpFuncs;
 

@@ -22,8 +22,8 @@ struct _GwLoan
   GwLoanFunc func;        /* (nullable) */
   gpointer data;
 
-  SoupServerMessage
-      *msg; /* (owned) (nullable); the latest, which is the handle on the connection */
+  /* libsoup's connection can be reached only through a message, so the latest one is kept. */
+  SoupServerMessage *msg; /* (owned) (nullable) */
   gulong disconnected_handler;
   GIOStream *given_stream; /* libsoup's: the loan itself, or what marks it as HTTPS */
   gboolean announced;      /* The message is paused, and has had no request. */
