@@ -42,6 +42,7 @@ struct _GwHttpConnections
   guint n_sweeps;
   GPtrArray *early_paths; /* (owned) (element-type utf8); until READY, all that is served */
   gboolean draining;
+  gint64 patient_until; /* Until then, a drain waits for any head or handshake. */
 };
 
 typedef enum
@@ -357,16 +358,16 @@ on_head_overdue (gpointer data)
   return G_SOURCE_REMOVE;
 }
 
-/* In an upgrade nobody is waiting, so the client has the whole of the drain. */
 static void
 connection_limit_wait_for_head (Connection *self)
 {
-  if (!self->set->draining || self->head_limit != NULL ||
-      gracewell_lifecycle_has_successor (gracewell_server_get_lifecycle (self->set->server)))
+  if (!self->set->draining || self->head_limit != NULL)
     return;
 
-  connection_set_source (self, &self->head_limit, g_timeout_source_new (UNFINISHED_HEAD_LIMIT_MS),
-                         on_head_overdue);
+  gint64 left_ms = (self->set->patient_until - g_get_monotonic_time ()) / G_TIME_SPAN_MILLISECOND;
+  guint limit_ms = CLAMP (left_ms, UNFINISHED_HEAD_LIMIT_MS, G_MAXINT);
+
+  connection_set_source (self, &self->head_limit, g_timeout_source_new (limit_ms), on_head_overdue);
 }
 
 static void
@@ -677,10 +678,25 @@ connection_begin_draining (Connection *self)
     connection_advance_soon (self);
 }
 
+/* In an upgrade nobody is waiting, so a slow client has nearly all of the drain timeout. One that
+ * was still there at the timeout would be cut, and this instance would exit with a failure. */
+static gint64
+get_end_of_patience (GracewellLifecycle *lifecycle)
+{
+  GTimeSpan timeout = gracewell_lifecycle_get_timeout (lifecycle, GRACEWELL_TIMEOUT_DRAIN);
+
+  if (!gracewell_lifecycle_has_successor (lifecycle))
+    return 0;
+  if (timeout == 0 || timeout == GRACEWELL_FOREVER)
+    timeout = 30 * G_TIME_SPAN_SECOND;
+  return g_get_monotonic_time () + timeout - MIN (timeout / 5, 2 * G_TIME_SPAN_SECOND);
+}
+
 static void
 on_draining (GwHttpConnections *set)
 {
   set->draining = TRUE;
+  set->patient_until = get_end_of_patience (gracewell_server_get_lifecycle (set->server));
   while (!g_queue_is_empty (&set->lent_idle))
     connection_take_back (g_queue_peek_head (&set->lent_idle));
   for (GList *item = set->all.head; item != NULL; item = item->next)

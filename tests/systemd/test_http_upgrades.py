@@ -127,6 +127,18 @@ class OneClient(Case):
         self.assertEqual(idle.rest(), b"")
         self.assertEqual(self.fates(), (0, {"closed": 1}))
 
+    def test_a_tls_client_that_stalls_before_its_request_is_not_cut(self):
+        self.deploy("--certificate", make_certificate(self.folder),
+                    Environment="GRACEWELL_DRAIN_TIMEOUT=4s")
+        in_handshake = self.connect().send(b"\x16")
+        in_head = self.connect(tls_context())
+        in_head.get("/work")
+        in_head.send(request("/work")[:1])
+        self.wait_for_exit(self.upgrade())
+        self.assertEqual(self.fates(), (0, {"drained": 2}))
+        self.assertEqual(in_head.response().status, 408)
+        self.assertEqual(in_handshake.rest(), b"")
+
     def test_each_connection_moves_as_it_becomes_idle(self):
         self.deploy()
         slow, idle, half = self.connect(), self.connect(), self.connect()
