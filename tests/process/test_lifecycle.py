@@ -5,7 +5,6 @@ import hashlib
 import os
 import pty
 import re
-import signal
 import subprocess
 import time
 from pathlib import Path
@@ -363,5 +362,4 @@ class Notifications(Case):
 
 
 if __name__ == "__main__":
-    signal.signal(SIGHUP, signal.SIG_DFL)
     harness.main()

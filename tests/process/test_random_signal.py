@@ -55,6 +55,4 @@ class RandomSignal(unittest.TestCase):
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGHUP, signal.SIG_DFL)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     harness.main()

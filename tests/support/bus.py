@@ -16,9 +16,10 @@ from process import Process
 ECHO = "org.example.Echo"
 ECHO_PATH = "/org/example/Echo"
 
-# It can activate only what is in `folder`.
+# It can activate only what is in `folder`, and has the limit of a real session bus.
 CONFIG = """<busconfig><type>session</type><listen>unix:path={folder}/bus</listen>
 <servicedir>{folder}</servicedir>
+<limit name="max_replies_per_connection">50000</limit>
 <policy context="default">
   <allow own="*"/><allow send_destination="*"/><allow receive_sender="*"/>
 </policy></busconfig>"""

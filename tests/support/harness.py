@@ -1,6 +1,7 @@
 """What every Python test needs: paths in the build folder, and a TAP main."""
 
 import os
+import signal
 import sys
 import unittest
 from pathlib import Path
@@ -25,6 +26,11 @@ STRICT_ENV = {
 
 def main():
     """Runs the calling file's tests, or those named on the command line, and prints TAP."""
+    # Under nohup or in a background job these are ignored, and programs under test inherit that.
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+
     runner = TAPTestRunner()
     runner.set_stream(True)
     runner.set_format("{method_name}")
