@@ -17,9 +17,15 @@ subdir('server')
 private_inc = include_directories('.')
 library_deps = [gio_dep, gio_unix_dep, systemd_dep, threads_dep]
 
+# How a unit has to name the command: systemd looks for it in few places.
+command_in_units = get_option('prefix') / get_option('bindir') / 'gracewell'
+if command_in_units in ['/usr/bin/gracewell', '/usr/local/bin/gracewell']
+  command_in_units = 'gracewell'
+endif
+
 # Helpers with no state, which are compiled into both the library and the command.
 gracewell_shared = static_library('gracewell-shared', shared_sources,
-  c_args: '-DG_LOG_DOMAIN="Gracewell"',
+  c_args: ['-DG_LOG_DOMAIN="Gracewell"', '-DGW_COMMAND="@0@"'.format(command_in_units)],
   dependencies: library_deps,
   include_directories: [public_inc, private_inc],
   gnu_symbol_visibility: 'hidden',

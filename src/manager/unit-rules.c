@@ -429,9 +429,9 @@ check_upgrade (const GwUnitSettings *unit, GwTrait traits)
     return NULL;
 
   return gw_finding_new ("upgrade", SUGGESTION,
-                         "[Service]\nExecReload=gracewell upgrade $MAINPID\n",
+                         "[Service]\nExecReload=" GW_COMMAND " upgrade $MAINPID\n",
                          "The program can upgrade without making clients wait, but nothing asks it "
-                         "to. Set ExecReload=gracewell upgrade $MAINPID.");
+                         "to. Set ExecReload=" GW_COMMAND " upgrade $MAINPID.");
 }
 
 GPtrArray *

@@ -143,7 +143,8 @@ class Contact(Case):
         unit = Unit(self, PUPPET, "after hang", TimeoutStopSec=2)
         self.wait_for_answer(unit.do("start"))
         self.assertEqual(unit.do("stop").result(), "timeout")
-        self.assertEqual([record["EVENT"] for record in unit.records()][-2:], ["exit", "exit-stuck"])
+        events = [record["EVENT"] for record in unit.records()]
+        self.assertEqual(events[-2:], ["exit", "exit-stuck"])
         stopping, stopped = (int(unit.show(f"{name}TimestampMonotonic"))
                              for name in ("ActiveExit", "InactiveEnter"))
         self.assertLess(stopped - stopping, 30e6)

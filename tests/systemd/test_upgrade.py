@@ -15,7 +15,7 @@ from upgrading import GRACEWELL, Case, ask_pid, connect, is_alive
 
 HARDENING = [line.split("=", 1) for path in ("hardening.conf", "system/hardening.conf")
              for line in (SOURCE / "units" / path).read_text().splitlines()
-             if re.match(r"(SystemCall|Restrict|NoNew|MemoryDeny|Lock|Capability|ProtectProc)", line)]
+             if re.match("SystemCall|Restrict|NoNew|MemoryDeny|Lock|Capability|ProtectProc", line)]
 
 
 class Success(Case):
@@ -89,16 +89,16 @@ class Success(Case):
                 (top / release).mkdir()
                 shutil.copy(PUPPET, top / release)
             (top / "current").symlink_to("1")
-            unit = self.start(program=["env", f"LD_LIBRARY_PATH={BUILD}/src", top / "current/puppet"],
-                              WorkingDirectory=top / "current", **settings)
+            program = ["env", f"LD_LIBRARY_PATH={BUILD}/src", top / "current/puppet"]
+            unit = self.start(program=program, WorkingDirectory=top / "current", **settings)
             until(lambda: "gracewell-unit" not in run("ps", "-Lo", "comm=", self.main_pid(unit)),
                   "the manager's answer")
             for release in "23":
                 (top / "current").unlink()
                 (top / "current").symlink_to(release)
                 new = self.upgrade(unit)
-                self.assertEqual([Path(f"/proc/{new}/{link}").readlink() for link in ("cwd", "exe")],
-                                 [top / release, top / release / "puppet"])
+                links = [Path(f"/proc/{new}/{name}").readlink() for name in ("cwd", "exe")]
+                self.assertEqual(links, [top / release, top / release / "puppet"])
 
     def test_nothing_grows_from_one_generation_to_the_next(self):
         address = Path(self.enterContext(tempfile.TemporaryDirectory()), "socket")
@@ -215,7 +215,8 @@ class Refusal(Case):
 
     def test_where_it_would_do_harm(self):
         empty = self.enterContext(tempfile.TemporaryDirectory())
-        for action, reason in ((f"chroot={empty}", "chroot()"), ("setuid=1000", "changed its user")):
+        for action, reason in ((f"chroot={empty}", "chroot()"),
+                               ("setuid=1000", "changed its user")):
             self.check_refusal(self.main_pid(self.start(f"start confine {action}")), reason)
 
         unit = self.start(program=[GRACEWELL, "run", "--notify", "--", PUPPET])
@@ -232,8 +233,7 @@ class Refusal(Case):
     def test_a_program_that_has_not_opted_in_is_unharmed(self):
         unit = Unit(self, PUPPET, *POINTS[1:2], "main follow-upgrades", "loop upgrade").do("start")
         self.check_refusal(self.main_pid(unit), "gracewell_lifecycle_enable_upgrades()")
-        until(lambda: any("upgrade failed: The program has not" in line for line in unit.messages()),
-              "the signal")
+        until(lambda: "upgrade failed: The program has not" in str(unit.messages()), "the signal")
 
     def test_only_who_may_signal_it_can_ask(self):
         self.check_refusal(self.main_pid(self.start()), "Operation not permitted", *AS_USER)
@@ -255,7 +255,8 @@ class Refusal(Case):
         os.kill(old, signal.SIGHUP)
         reloading.wait()
         command = self.begin(GRACEWELL, "upgrade", old)
-        until(lambda: re.search(r" 03 +\d+ @gracewell-upgrade-", Path("/proc/net/unix").read_text()),
+        sockets = Path("/proc/net/unix")
+        until(lambda: re.search(r" 03 +\d+ @gracewell-upgrade-", sockets.read_text()),
               "the service to connect")
         command.kill()
         self.finish(command)
