@@ -48,7 +48,6 @@ library_link_args = [
 libgracewell = library('gracewell-' + api_version, library_sources, enum_types,
   c_args: [
     '-DG_LOG_DOMAIN="Gracewell"',
-    '-DGW_LIBSYSTEMD_VERSION=' + systemd_dep.version().split('.')[0].split('~')[0].split('-')[0],
     '-fno-plt',
     '-fno-semantic-interposition',
   ],
