@@ -39,16 +39,18 @@ class Examples(unittest.TestCase):
             self.assertEqual(program.wait(), 1)
             self.assertNotIn("READY", program.states())
 
-    def test_a_hung_loop_is_ended_at_the_deadline(self):
-        reader, writer = (self.enterContext(open(fd, mode, buffering=0))
-                          for fd, mode in zip(os.pipe(), ("rb", "wb")))
-        zeros = self.enterContext(open("/dev/zero"))
-        program = Process(self, POLL, stdin=zeros, stdout=writer,
-                          env={"GRACEWELL_STOP_TIMEOUT": "200ms"}).ready()
-        assert_idle(self, program.pid, 0)  # Nobody reads, so it blocks in a write.
-        program.signal(SIGTERM)
-        self.assertEqual(program.wait(), 1)
-        self.assertEqual(program.states(), ["READY", "STOPPING"])
+    # ThreadSanitizer holds back signals during a write that blocks.
+    if "TSAN_OPTIONS" not in harness.STRICT_ENV:
+        def test_a_hung_loop_is_ended_at_the_deadline(self):
+            reader, writer = (self.enterContext(open(fd, mode, buffering=0))
+                              for fd, mode in zip(os.pipe(), ("rb", "wb")))
+            zeros = self.enterContext(open("/dev/zero"))
+            program = Process(self, POLL, stdin=zeros, stdout=writer,
+                              env={"GRACEWELL_STOP_TIMEOUT": "200ms"}).ready()
+            assert_idle(self, program.pid, 0)  # Nobody reads, so it blocks in a write.
+            program.signal(SIGTERM)
+            self.assertEqual(program.wait(), 1)
+            self.assertEqual(program.states(), ["READY", "STOPPING"])
 
     # A library that was built with a sanitizer can be linked only with the same options.
     if not re.search("__[at]san_", tools.run("nm", POLL)):

@@ -39,8 +39,6 @@ static GracewellServer *server;
 static GSocket *last_listener;
 static int is_draining; /* atomic */
 
-static G_DEFINE_QUARK (pinned, pinned)
-
 static void
 say (const char *text)
 {
@@ -111,7 +109,7 @@ obey (GSocket *socket, const char *command, const char *argument)
   if (g_str_equal (command, "pin"))
     {
       gracewell_server_pin (server, socket);
-      g_object_set_qdata (G_OBJECT (socket), pinned_quark (), socket);
+      g_object_set_data (G_OBJECT (socket), "pinned", socket);
     }
   else if (g_str_equal (command, "wait"))
     wait_for_client (socket);
@@ -155,7 +153,7 @@ serve (GSocket *socket)
   g_auto (GStrv) words = g_strsplit (g_strchomp (line), " ", 2);
   gsize size = obey (socket, words[0], words[1]);
   gboolean is_last =
-      g_atomic_int_get (&is_draining) && g_object_get_qdata (G_OBJECT (socket), pinned_quark ());
+      g_atomic_int_get (&is_draining) && g_object_get_data (G_OBJECT (socket), "pinned");
   g_autofree char *answer =
       g_strdup_printf ("%d %u%s\n", getpid (), count, is_last ? " reconnect" : "");
 

@@ -46,8 +46,9 @@ static void
 answer_free (gpointer data)
 {
   Answer *answer = data;
+  GwUnitSettings *settings = g_atomic_pointer_get (&answer->settings);
 
-  g_clear_pointer (&answer->settings, gw_unit_settings_unref);
+  g_clear_pointer (&settings, gw_unit_settings_unref);
   g_free (answer);
 }
 
