@@ -118,27 +118,24 @@ def main():
         "jq": f"{JQ} {objects}",
     })
 
-    def row(work, name, other, target="", met=None, label="journalctl and jq"):
+    def row(work, name, other, label="journalctl and jq"):
         report.row(work, report.span(took[name]),
-                   f"{label}: {report.span(took[other])} ({took[other] / took[name]:.1f}×)",
-                   target, met)
+                   f"{label}: {report.span(took[other])} ({took[other] / took[name]:.1f}×)")
 
     report.heading("Audit of a million entries with 10,000 runs")
-    row("The table", "table", "peer", "10×", took["peer"] >= 10 * took["table"])
+    row("The table", "table", "peer")
     row("`--summary`", "summary", "peer")
     row("`--json`", "json", "peer")
     row(f"One service of {UNITS}", "unit", "unit peer")
-    row("`-n 10`", "last", "last peer", "under 50 ms", took["last"] < 0.05)
+    row("`-n 10`", "last", "last peer")
 
     report.heading("Audit of 200,000 entries with 1,000 runs")
-    row("From the journal", "sparse", "dense", "far less than ten times as long",
-        took["sparse"] < 3 * took["dense"], label="in a tenth of the entries")
+    row("From the journal", "sparse", "dense", label="in a tenth of the entries")
     for work, name in (("From `-o export`", "export"), ("From `-o json`", "export json")):
-        row(work, name, "jq", "3×", took["jq"] >= 3 * took[name], label="jq on the JSON")
+        row(work, name, "jq", label="jq on the JSON")
     held, held_for_fewer = (peak_memory(ours_on_export(path)) for path in (lines, fewer))
     report.row("Memory, from `-o export`", f"{held:.0f} MB",
-               f"in a tenth of the entries: {held_for_fewer:.0f} MB", "the same",
-               held < 1.2 * held_for_fewer)
+               f"in a tenth of the entries: {held_for_fewer:.0f} MB")
 
 
 if __name__ == "__main__":

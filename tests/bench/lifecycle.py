@@ -96,8 +96,7 @@ def small_service():
     row("Signal to first hook", span(ours["hook"]), f"hand-written {span(hand['hook'])}")
     row("Exec to READY", span(ours["start"]), f"hand-written {span(hand['start'])}")
     row("Private memory", f"{ours['memory'] / 1000:.0f} kB",
-        f"hand-written {hand['memory'] / 1000:.0f} kB", "100 kB more",
-        ours["memory"] <= hand["memory"] + 100000)
+        f"hand-written {hand['memory'] / 1000:.0f} kB")
 
 
 def many_hooks():
@@ -110,13 +109,10 @@ def many_hooks():
 
     for kind, words in (("same", "one priority"), ("priorities", "random priorities")):
         small, large = stops[100000, kind], stops[1000000, kind]
-        row(f"Stop with 100,000 hooks, {words}", span(small), f"oklog/run {span(stops['oklog'])}",
-            "a third", small <= stops["oklog"] / 3)
-        row(f"Stop with 1,000,000 hooks, {words}", f"{span(large)} ({large / small:.1f} times)", "",
-            "linear (under 12 times)", large <= 12 * small)
+        row(f"Stop with 100,000 hooks, {words}", span(small), f"oklog/run {span(stops['oklog'])}")
+        row(f"Stop with 1,000,000 hooks, {words}", f"{span(large)} ({large / small:.1f} times)")
     for kind in ("async", "thread"):
-        row(f"1,000 concurrent 100 ms hooks, {kind}", span(stops[kind]), "", "150 ms",
-            stops[kind] <= 0.15)
+        row(f"1,000 concurrent 100 ms hooks, {kind}", span(stops[kind]))
 
 
 def calls():

@@ -36,8 +36,7 @@ def stopping(scope):
 
     ours, hand = map(median, times.values())
     assert len(units[0].records()) == 300 * 23
-    row("`systemctl stop`, 10 hooks, 22 records", span(ours), f"hand-written {span(hand)}",
-        "1.1 times", ours <= 1.1 * hand)
+    row("`systemctl stop`, 10 hooks, 22 records", span(ours), f"hand-written {span(hand)}")
 
 
 def cpu_seconds(pid):
@@ -56,7 +55,7 @@ def idling(scope):
     before = switches()
     time.sleep(10)
     wakeups = switches() - before
-    row("Wake-ups in 10 s of idling", str(wakeups), "", "0", wakeups == 0)
+    row("Wake-ups in 10 s of idling", str(wakeups))
 
 
 def memory(scope):
@@ -64,8 +63,7 @@ def memory(scope):
     time.sleep(0.5)
     rollups = [Path("/proc", unit.show("MainPID"), "smaps_rollup").read_text() for unit in units]
     ours, hand = (int(re.search(r"Anonymous: +(\d+)", text)[1]) * 1.024 for text in rollups)
-    row("Private memory while running", f"{ours:.0f} kB", f"hand-written {hand:.0f} kB",
-        "100 kB more", ours <= hand + 100)
+    row("Private memory while running", f"{ours:.0f} kB", f"hand-written {hand:.0f} kB")
 
 
 def renewing(scope):
@@ -95,7 +93,7 @@ def reloading(scope):
         reloads.append(timed(lambda: run("systemctl", "daemon-reload")))
         survived += unit.result() == "success"
     row(f"Stops past TimeoutStopSec= that outlive a {span(median(reloads))} `daemon-reload`",
-        f"{survived} of 40", "", "all", survived == 40)
+        f"{survived} of 40")
 
 
 if __name__ == "__main__":

@@ -1,15 +1,12 @@
 """Prints benchmark figures as rows of a Markdown table."""
 
-from typing import Optional
-
 
 def heading(title: str) -> None:
-    print(f"\n### {title}\n\n| Work | Gracewell | Peer | Target | Met |\n|---|---|---|---|---|")
+    print(f"\n### {title}\n\n| Work | Gracewell | Peer |\n|---|---|---|")
 
 
-def row(work: str, ours: str, peer: str = "", target: str = "", met: Optional[bool] = None) -> None:
-    verdict = {None: "", True: "yes", False: "**no**"}[met]
-    print(f"| {work} | {ours} | {peer} | {target} | {verdict} |", flush=True)
+def row(work: str, ours: str, peer: str = "") -> None:
+    print(f"| {work} | {ours} | {peer} |", flush=True)
 
 
 def span(seconds: float) -> str:

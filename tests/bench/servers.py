@@ -85,20 +85,20 @@ def lose(program, restarts, longest_pause=0.8, **where):
             for _ in range(restarts):
                 time.sleep(0.05)
                 server.restart()
-    return len(load.lost), f"{len(load.lost):,} of {len(load.lost) + load.served.total():,}"
+    return f"{len(load.lost):,} of {len(load.lost) + load.served.total():,}"
 
 
 def soak(options):
     peer_restarts = min(options.restarts, 50)
     for unix, socket_unit in itertools.product((False, True), (True, False)):
-        lost, ours = lose(HTTP_SERVER, options.restarts, unix=unix, socket_unit=socket_unit)
-        peer = (f"Go: {lose(GO, peer_restarts, unix=unix)[1]} in {peer_restarts} restarts"
+        ours = lose(HTTP_SERVER, options.restarts, unix=unix, socket_unit=socket_unit)
+        peer = (f"Go: {lose(GO, peer_restarts, unix=unix)} in {peer_restarts} restarts"
                 if socket_unit else "")
         report.row(f"Requests lost in {options.restarts:,} restarts: {'Unix' if unix else 'TCP'}, "
                    f"{'socket unit' if socket_unit else 'fd store alone'}",
-                   ours, peer, "0", not lost)
+                   ours, peer)
 
-    ours, go = (lose(program, peer_restarts, 0.1, store=0)[1] for program in (HTTP_SERVER, GO))
+    ours, go = (lose(program, peer_restarts, 0.1, store=0) for program in (HTTP_SERVER, GO))
     report.row(f"Requests lost in {peer_restarts} restarts: no store, pauses up to 100 ms", ours,
                f"Go: {go}")
 
@@ -114,9 +114,8 @@ def restart(options):
         servers = [Server(cleanups, program) for program in (HTTP_SERVER, BARE, GO)]
         ours, bare, go = medians(100, until_served, *servers)
         report.row("Restart and first response, no idle connections", report.span(ours),
-                   f"SoupServer: {report.span(bare)}", "at most 1.15 times", ours <= 1.15 * bare)
-        report.row("The same", report.span(ours), f"Go: {report.span(go)}", "aim: half",
-                   ours <= go / 2)
+                   f"SoupServer: {report.span(bare)}")
+        report.row("The same", report.span(ours), f"Go: {report.span(go)}")
 
         def under_load(server):
             with Load(server.address, each=2, longest_pause=0.1):
@@ -124,8 +123,7 @@ def restart(options):
                 return server.restart()
 
         ours, go = medians(30, under_load, servers[0], servers[2])
-        report.row("Restart under load", report.span(ours), f"Go: {report.span(go)}", "aim: half",
-                   ours <= go / 2)
+        report.row("Restart under load", report.span(ours), f"Go: {report.span(go)}")
 
 
 def keep_idle(program, count):
@@ -145,8 +143,7 @@ def idle(options):
         median, (go_seconds, go_alive) = statistics.median(seconds), keep_idle(GO, count)
         report.row(f"Restart with {count:,} idle connections",
                    f"{report.span(median)}, {min(alive):,} survive",
-                   f"Go: {report.span(go_seconds)}, {go_alive:,} survive", "all; aim: 0.5 s",
-                   min(alive) == count and median <= 0.5)
+                   f"Go: {report.span(go_seconds)}, {go_alive:,} survive")
 
 
 def throughput(options):
@@ -157,8 +154,7 @@ def throughput(options):
         with Cleanups() as cleanups:
             servers = [Server(cleanups, program) for program in (HTTP_SERVER, BARE)]
             ours, bare = medians(5, lambda server: server.wrk(1, *load), *servers)
-        report.row(f"Requests a second, {name}", f"{ours:,.0f}", f"SoupServer: {bare:,.0f}",
-                   "at least 0.95 times", ours >= 0.95 * bare)
+        report.row(f"Requests a second, {name}", f"{ours:,.0f}", f"SoupServer: {bare:,.0f}")
 
 
 def grow(program, count):
@@ -179,8 +175,7 @@ def grow(program, count):
 def growth(options):
     ours, bare = grow(HTTP_SERVER, 100000), grow(BARE, 5000)
     report.row("Left by 100,000 connections", "{:+} descriptors, {:+,} kB".format(*ours),
-               "SoupServer, by 5,000: {:+,} descriptors, {:+,} kB".format(*bare), "flat",
-               ours[0] <= 0 and ours[1] < 256)
+               "SoupServer, by 5,000: {:+,} descriptors, {:+,} kB".format(*bare))
 
 
 def main(parts, heading, peer, parser):

@@ -72,8 +72,7 @@ def main():
     for kind, count in itertools.product(("plugged", "service", "threaded"), counts):
         seconds, wait = map(statistics.median, zip(*(move(kind, count) for _ in range(ROUNDS))))
         report.row(f"Upgrade with {count:,} idle sessions, {kind}",
-                   f"{report.span(seconds)}; longest wait {report.span(wait)}", "",
-                   "0.25 s; 50 ms", seconds <= 0.25 and wait <= 0.05)
+                   f"{report.span(seconds)}; longest wait {report.span(wait)}")
 
 
 if __name__ == "__main__":

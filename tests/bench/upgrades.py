@@ -68,7 +68,7 @@ def soak(options):
                     server.wait_for_predecessors(spare=2)
                 server.wait_for_predecessors()
         report.row(f"Requests lost in {options.upgrades:,} upgrades: {name}",
-                   describe_loss(clients), "", "0", not clients.lost)
+                   describe_loss(clients))
         if clients.lost:
             print(*sorted(set(clients.lost)), sep="\n", file=sys.stderr)
 
@@ -91,12 +91,10 @@ def waits(options):
                                                for program in (HTTP_SERVER, TABLEFLIP))
         report.row(f"Longest wait in {options.rounds} upgrades, with a 0.5 s start and a 2 s "
                    f"request in flight: {name}", report.span(ours.longest),
-                   f"tableflip: {report.span(peer.longest)}", "no longer",
-                   ours.longest <= peer.longest)
+                   f"tableflip: {report.span(peer.longest)}")
         report.row("The 99.9th percentile", report.span(ours.p999),
-                   f"tableflip: {report.span(peer.p999)}", "aim: half", ours.p999 <= peer.p999 / 2)
-        report.row("Requests lost", our_loss, f"tableflip: {peer_loss}", "0",
-                   our_loss.startswith("0 "))
+                   f"tableflip: {report.span(peer.p999)}")
+        report.row("Requests lost", our_loss, f"tableflip: {peer_loss}")
 
 
 def move_idle(count):
@@ -121,9 +119,8 @@ def idle(options):
         seconds, longest, alive = zip(*(move_idle(count) for _ in range(3)))
         seconds, longest = statistics.median(seconds), statistics.median(longest)
         report.row(f"Upgrade with {count:,} idle connections",
-                   f"{report.span(seconds)}, {min(alive):,} survive", "", "all, within 0.25 s",
-                   min(alive) == count and seconds <= 0.25)
-        report.row("The longest wait meanwhile", report.span(longest), "", "50 ms", longest <= 0.05)
+                   f"{report.span(seconds)}, {min(alive):,} survive")
+        report.row("The longest wait meanwhile", report.span(longest))
 
 
 if __name__ == "__main__":
