@@ -157,6 +157,28 @@ socket.send_fds(sock, [b"BARRIER=1"], [barrier]); os.close(barrier); os.read(hea
         self.assertEqual((unit.result(), unit.records("exit")[0]["SIGNAL"]), ("success", "SIGQUIT"))
         self.assertTrue(Path("/run/after").exists())
 
+    def test_late_settings_still_decide_whether_the_program_has_ended(self):
+        def answer_late():
+            """Returns None if a busy machine has used up the wrapper's patience."""
+            folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+            folder.chmod(0o777)
+            unit = wrap(self, "sh", "-c", "sleep 2 && touch finished & touch forked", Type="exec",
+                        ExitType="cgroup", User="tester", WorkingDirectory=folder)
+            run("systemctl", "start", "dbus.service")
+            run("systemctl", "kill", "--signal=STOP", "dbus.service")
+            began = time.monotonic()
+            try:
+                unit.do("start")
+                until((folder / "forked").exists, "the program to fork")
+                time.sleep(0.3)  # Longer than it waits for a daemon to make its session.
+            finally:
+                run("systemctl", "kill", "--signal=CONT", "dbus.service")
+            return (unit, folder) if time.monotonic() - began < 1.2 else None
+
+        unit, folder = until(answer_late, "an attempt that is in time")
+        self.assertEqual(unit.result(), "success")
+        self.assertTrue((folder / "finished").exists())
+
     def test_a_bus_that_does_not_answer_holds_up_nothing(self):
         unit = wrap(self, "--before-stop", "true", "sleep", "1000", KillSignal="SIGQUIT",
                     User="tester", LimitCORE=0)

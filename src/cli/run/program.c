@@ -153,12 +153,19 @@ program_follow_any (GwProgram *self)
 gboolean
 gw_program_follow_daemon (GwProgram *self, gboolean is_ready)
 {
-  const GwUnitSettings *settings = gw_own_unit_get_settings (self->run->unit);
+  g_autoptr (GArray) processes = gw_children_list (self->run->children);
+
+  if (processes->len == 0)
+    return FALSE;
+  if (program_follow_pid_file (self, self->run->options->pid_file))
+    return TRUE;
+
+  const GwUnitSettings *settings =
+      gw_own_unit_wait_for_settings (self->run->unit, GW_SETTINGS_PATIENCE);
   gint64 deadline = g_get_monotonic_time () + SESSION_PATIENCE;
   gboolean may_come;
 
-  if (program_follow_pid_file (self, self->run->options->pid_file) ||
-      (settings != NULL && program_follow_pid_file (self, settings->pid_file)))
+  if (settings != NULL && program_follow_pid_file (self, settings->pid_file))
     return TRUE;
   if (settings != NULL && g_str_equal (settings->exit_type, "cgroup"))
     return program_follow_any (self);
