@@ -139,6 +139,11 @@ class Unit:
     def wait_for(self, name, text):
         until(lambda: text in self.show(name), f"{text!r} in {name} of {self.name}")
 
+    def wait_for_settings(self):
+        """Waits until the library in the main process has the manager's answer about the unit."""
+        until(lambda: "gracewell-unit" not in run("ps", "-Lo", "comm=", self.show("MainPID")),
+              "the manager's answer")
+
     def result(self):
         """Waits for the service to end, and returns its Result."""
         until(lambda: self.show("ActiveState") in ("inactive", "failed"), f"{self.name} to end")

@@ -128,6 +128,7 @@ def misbehave(what):
         time.sleep(1000)
     elif what == "trigger":
         notify("WATCHDOG=trigger")
+        time.sleep(1000)
     elif what == "upgrade":
         replace_self(lambda pid: notify(f"MAINPID={pid}"))
     elif what == "pid-file":

@@ -114,6 +114,7 @@ class Counts(served.Case):
         self.serve_sessions(store=2)
         client = self.connect()
         client.ask("keep late")
+        self.unit.wait_for_settings()
         self.unit.do("restart")
         self.assertEqual(client.rest(), b"")
         self.assertEqual(self.fates(), (0, {"closed": 1}))

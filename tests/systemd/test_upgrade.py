@@ -91,8 +91,7 @@ class Success(Case):
             (top / "current").symlink_to("1")
             program = ["env", f"LD_LIBRARY_PATH={BUILD}/src", top / "current/puppet"]
             unit = self.start(program=program, WorkingDirectory=top / "current", **settings)
-            until(lambda: "gracewell-unit" not in run("ps", "-Lo", "comm=", self.main_pid(unit)),
-                  "the manager's answer")
+            unit.wait_for_settings()
             for release in "23":
                 (top / "current").unlink()
                 (top / "current").symlink_to(release)
@@ -137,8 +136,7 @@ class Success(Case):
 
     def test_a_start_script_is_not_run_again_and_a_warning_says_so(self):
         unit = self.start(program=["sh", "-c", 'echo script; exec "$@"', "-", PUPPET])
-        until(lambda: "gracewell-unit" not in run("ps", "-Lo", "comm=", self.main_pid(unit)),
-              "the manager's answer")
+        unit.wait_for_settings()
         self.upgrade(unit)
         self.assertEqual(unit.messages().count("script"), 1)
         self.assertRegex(unit.records("warning")[0]["MESSAGE"], "does not run .*sh")
