@@ -135,8 +135,8 @@ add_hook (Sim *self, const SimLine *line)
     note (self, "%s refused", line->name);
 }
 
-static gboolean
-loop_is_free (const Sim *self)
+gboolean
+sim_loop_is_free (const Sim *self)
 {
   for (guint i = 0; i < self->runs->len; i++)
     {
@@ -280,7 +280,8 @@ step_loop (Sim *self, gint64 *next)
   is_time (self, self->blocked_until, next);
   if (!self->machine.phases.is_started && is_time (self, EPOCH + to_span (self->starts_at), next))
     gw_machine_start (&self->machine);
-  if (!self->machine.phases.is_started || !self->machine.agenda.has_actions || !loop_is_free (self))
+  if (!self->machine.phases.is_started || !self->machine.agenda.has_actions ||
+      !sim_loop_is_free (self))
     return FALSE;
 
   GwAction action = gw_steps_next (&self->machine.steps);

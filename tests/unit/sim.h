@@ -72,6 +72,7 @@ struct _Sim
 void sim_init (Sim *self, gboolean embedded);
 void sim_set_timeout (Sim *self, GracewellTimeout which, double seconds);
 void sim_play (Sim *self, const SimLine *lines, gsize n_lines);
+gboolean sim_loop_is_free (const Sim *self);
 void sim_clear (Sim *self);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Sim, sim_clear)

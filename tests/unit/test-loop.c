@@ -229,13 +229,14 @@ static void
 test_reused_number (Fixture *fixture, gconstpointer data)
 {
   int fd = eventfd (0, EFD_CLOEXEC);
+  int other = eventfd (0, EFD_CLOEXEC);
   guint watch = g_unix_fd_add (fd, G_IO_IN, count_fd_once, fixture);
 
   run_until_idle (fixture);
   g_source_remove (watch);
-  close (fd);
+  g_assert_cmpint (dup3 (other, fd, O_CLOEXEC), ==, fd);
+  close (other);
 
-  g_assert_cmpint (eventfd (0, EFD_CLOEXEC), ==, fd);
   g_unix_fd_add (fd, G_IO_IN, count_fd_once, fixture);
   run_until_idle (fixture);
   eventfd_write (fd, 1);

@@ -260,6 +260,17 @@ check_ready (Model *self)
       CHECK (self, self->completed_as[i] > 0);
 }
 
+/* An overdue reload that only a blocked loop keeps from ending gets no more time. */
+static gboolean
+is_reload_stuck (const Sim *sim)
+{
+  const GwMachine *machine = &sim->machine;
+
+  return machine->phases.phase == GRACEWELL_PHASE_RELOADING && machine->roster.n_timed == 0 &&
+         !sim_loop_is_free (sim) &&
+         machine->agenda.now >= gw_timeline_get_horizon (&machine->timeline);
+}
+
 static void
 observe (Sim *sim, const GwEvent *event)
 {
@@ -271,7 +282,8 @@ observe (Sim *sim, const GwEvent *event)
   /* Time is about to pass, until the next tick at the latest. */
   if (event == NULL)
     {
-      if (self->told != GRACEWELL_PHASE_RUNNING && machine->agenda.now > covered_from)
+      if (self->told != GRACEWELL_PHASE_RUNNING && machine->agenda.now > covered_from &&
+          !is_reload_stuck (sim))
         CHECK (self, MIN (machine->agenda.due, self->notifier.due) < self->extended_until);
       return;
     }
