@@ -11,10 +11,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
 #define OVERDUE (2 * G_TIME_SPAN_MILLISECOND)
+#define ARRIVAL_PATIENCE (200 * G_TIME_SPAN_MILLISECOND)
 
 /* These kill a program that has not asked for them, although nothing is wrong with its memory: a
  * reader that went away, a limit, or a log rotation that it does not know. */
@@ -337,4 +339,35 @@ gw_signals_read (GwCaller caller, GwSignalFunc func, gpointer data)
 
   if (n_bytes == sizeof arrivals)
     timerfd_settime (overdue_fd, 0, &(struct itimerspec){ .it_value = gw_timespec (1) }, NULL);
+}
+
+/* The kernel blocks a signal on its thread from when it stops being pending until its handler has
+ * returned, and prefers the main thread. */
+static gboolean
+is_arriving (int number)
+{
+  g_autofree char *status = NULL;
+  sigset_t pending;
+
+  sigpending (&pending);
+  if (sigismember (&pending, number))
+    return TRUE;
+  if (!g_file_get_contents ("/proc/self/status", &status, NULL, NULL))
+    return FALSE;
+
+  const char *blocked = strstr (status, "\nSigBlk:");
+
+  return blocked != NULL &&
+         (g_ascii_strtoull (blocked + strlen ("\nSigBlk:"), NULL, 16) >> (number - 1) & 1);
+}
+
+/* Waits until a signal that has already been sent can be read. Call it on a thread that blocks the
+ * signal. The wait is short, because the program may be blocking the signal too. */
+void
+gw_signals_wait_for_arrival (int signal_number)
+{
+  gint64 deadline = g_get_monotonic_time () + ARRIVAL_PATIENCE;
+
+  while (is_arriving (signal_number) && g_get_monotonic_time () < deadline)
+    g_usleep (G_TIME_SPAN_MILLISECOND);
 }

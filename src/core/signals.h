@@ -27,6 +27,7 @@ typedef struct
 typedef void (*GwSignalFunc) (const GwSignal *arrival, gpointer data);
 
 gboolean gw_signals_claim (gconstpointer claimant);
+void gw_signals_wait_for_arrival (int signal_number);
 void gw_signals_release (gconstpointer claimant);
 gboolean gw_signals_choose (int signal_number, int action, GError **error);
 gboolean gw_signals_suggest (int signal_number, int action);

@@ -296,6 +296,7 @@ attempt_name_successor (Attempt *self, GError **error)
   gboolean is_read = gw_manager_wait_until_read (MANAGER_PATIENCE);
   gboolean is_refused = is_read && attempt_is_refused_by_manager (self);
 
+  gw_signals_wait_for_arrival (SIGTERM);
   gw_core_lock (self->core);
   gboolean is_overtaken = attempt_is_overtaken (self);
   gw_core_unlock (self->core);
