@@ -255,6 +255,12 @@ const scenes = {
         lifecycle.on_stop('nothing', () => {});
     },
 
+    generators() {
+        lifecycle.on_stop('async', async function* () {});
+        lifecycle.on_stop('plain', function* () {});
+        lifecycle.connect('hook-failed', (_, name, error) => say(`${name}: ${error.message}`));
+    },
+
     not_a_function() {
         lifecycle.on_stop('save', 'save');
     },

@@ -228,6 +228,10 @@ class Gjs(AnyLanguage, WithExceptions, unittest.TestCase):
         self.assertEqual(program.wait(), 1)
         self.assertIn("GJS cannot run a hook on a thread", "\n".join(program.err.all()))
 
+    def test_a_generator_fails(self):
+        why = "The hook returned a generator; it must return nothing, a boolean or a promise"
+        self.stop(self.play("generators").ready(), 1, f"plain: {why}", f"async: {why}", "cleanup")
+
     def test_a_source_hears_of_a_cancellation_from_another_thread(self):
         program = self.play("blocked_loop")
         program.out.wait_for("blocking")

@@ -52,6 +52,9 @@ function wrapHook(func) {
     return work => {
         const result = func(work);
 
+        // A generator stands for work that has not been done.
+        if (typeof result?.next === 'function')
+            throw errorFrom('The hook returned a generator; it must return nothing, a boolean or a promise');
         if (typeof result?.then !== 'function')
             return result === undefined || result;
 
