@@ -16,7 +16,6 @@
 #include <unistd.h>
 
 #define OVERDUE (2 * G_TIME_SPAN_MILLISECOND)
-#define ARRIVAL_PATIENCE (200 * G_TIME_SPAN_MILLISECOND)
 
 /* These kill a program that has not asked for them, although nothing is wrong with its memory: a
  * reader that went away, a limit, or a log rotation that it does not know. */
@@ -366,7 +365,7 @@ is_arriving (int number)
 void
 gw_signals_wait_for_arrival (int signal_number)
 {
-  gint64 deadline = g_get_monotonic_time () + ARRIVAL_PATIENCE;
+  gint64 deadline = g_get_monotonic_time () + GW_SIGNALS_ARRIVAL_PATIENCE;
 
   while (is_arriving (signal_number) && g_get_monotonic_time () < deadline)
     g_usleep (G_TIME_SPAN_MILLISECOND);

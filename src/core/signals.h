@@ -27,7 +27,6 @@ typedef struct
 typedef void (*GwSignalFunc) (const GwSignal *arrival, gpointer data);
 
 gboolean gw_signals_claim (gconstpointer claimant);
-void gw_signals_wait_for_arrival (int signal_number);
 void gw_signals_release (gconstpointer claimant);
 gboolean gw_signals_choose (int signal_number, int action, GError **error);
 gboolean gw_signals_suggest (int signal_number, int action);
@@ -38,3 +37,7 @@ void gw_signals_get_keeper_mask (sigset_t *mask);
 int gw_signals_get_fd (void);
 int gw_signals_get_overdue_fd (void);
 void gw_signals_read (GwCaller caller, GwSignalFunc func, gpointer data);
+
+#define GW_SIGNALS_ARRIVAL_PATIENCE (200 * G_TIME_SPAN_MILLISECOND)
+
+void gw_signals_wait_for_arrival (int signal_number);

@@ -267,6 +267,19 @@ attempt_wait_until_started (Attempt *self, GError **error)
                     span);
 }
 
+/* The signals with which the manager stops us, for a stop and for a restart. */
+static int
+attempt_get_stop_signal (Attempt *self)
+{
+  return self->settings != NULL ? self->settings->kill_signal : SIGTERM;
+}
+
+static int
+attempt_get_restart_signal (Attempt *self)
+{
+  return self->settings != NULL ? self->settings->restart_kill_signal : SIGTERM;
+}
+
 /* With the core locked. A signal may still be on its way to the program's thread. */
 static gboolean
 attempt_is_overtaken (Attempt *self)
@@ -276,7 +289,9 @@ attempt_is_overtaken (Attempt *self)
 
   sigpending (&pending);
   gw_core_read_signals (self->core, GW_CALLER_PROGRAM);
-  return !phases->is_upgrading || phases->postponed != NULL || sigismember (&pending, SIGTERM);
+  return !phases->is_upgrading || phases->postponed != NULL ||
+         sigismember (&pending, attempt_get_stop_signal (self)) ||
+         sigismember (&pending, attempt_get_restart_signal (self));
 }
 
 /* Where the manager can be asked, that also catches a stop that is still in its ExecStop=. */
@@ -296,7 +311,10 @@ attempt_name_successor (Attempt *self, GError **error)
   gboolean is_read = gw_manager_wait_until_read (MANAGER_PATIENCE);
   gboolean is_refused = is_read && attempt_is_refused_by_manager (self);
 
-  gw_signals_wait_for_arrival (SIGTERM);
+  gw_signals_wait_for_arrival (attempt_get_stop_signal (self));
+  if (attempt_get_restart_signal (self) != attempt_get_stop_signal (self))
+    gw_signals_wait_for_arrival (attempt_get_restart_signal (self));
+
   gw_core_lock (self->core);
   gboolean is_overtaken = attempt_is_overtaken (self);
   gw_core_unlock (self->core);

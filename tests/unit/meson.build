@@ -9,6 +9,7 @@ unit_tests = {
   'model': 'sim.c',
   'queue': [],
   'server-object': [],
+  'signal-arrival': [],
   'text': [],
   'unit-rules': [],
 }
