@@ -40,9 +40,10 @@ struct _GwDrain
   gboolean hands_over;
   gboolean may_store_early;
   gboolean is_stepping;
-  gint64 patient_until; /* Until then, no connection is closed for being idle. */
-  GSource *timer;       /* (owned) (nullable) */
-  GSource *room;        /* (owned) (nullable); waits for the successor to read */
+  gboolean is_patient; /* Nobody is waiting, so no connection is closed for being idle. */
+  gint64 patient_until;
+  GSource *timer; /* (owned) (nullable) */
+  GSource *room;  /* (owned) (nullable); waits for the successor to read */
   guint n_reported;
 };
 
@@ -145,8 +146,8 @@ gw_drain_try_to_begin (GwDrain *self, gboolean was_accepting)
   self->hands_over =
       self->destination == GW_DESTINATION_STORE || self->destination == GW_DESTINATION_SUCCESSOR;
   self->may_store_early = TRUE;
-  if (self->destination == GW_DESTINATION_SUCCESSOR)
-    self->patient_until = drain_get_end_of_patience (self);
+  self->is_patient = self->destination == GW_DESTINATION_SUCCESSOR;
+  self->patient_until = drain_get_end_of_patience (self);
   gw_connections_begin_drain (self->server.connections, self->hands_over);
   drain_set_timer (self, SWEEP_MSEC);
   return TRUE;
@@ -242,11 +243,18 @@ drain_close_when_graces_end (GwDrain *self, GwPlace place, gboolean may_close)
     }
 }
 
-static gboolean
-drain_is_patient (GwDrain *self)
+/* Once the drain has begun, this only ever changes to FALSE. */
+gboolean
+gw_drain_is_patient (GwDrain *self)
 {
-  return g_get_monotonic_time () < self->patient_until &&
-         !gw_outbox_successor_is_stopping (self->outbox);
+  return self->is_patient;
+}
+
+static void
+drain_update_patience (GwDrain *self)
+{
+  self->is_patient = self->is_patient && g_get_monotonic_time () < self->patient_until &&
+                     !gw_outbox_successor_is_stopping (self->outbox);
 }
 
 static void
@@ -273,8 +281,9 @@ drain_sweep (GwDrain *self)
 
   GwCensus census = gw_connections_count (connections);
 
+  drain_update_patience (self);
   /* While we wait for a slow request anyway, closing the others would only lose their next one. */
-  if (!drain_is_patient (self))
+  if (!self->is_patient)
     drain_close_when_graces_end (self, GW_PLACE_PARKED, census.busy_since_before_drain == 0);
   drain_close_when_graces_end (self, GW_PLACE_LINGERING, TRUE);
   drain_report_progress (self, &census);

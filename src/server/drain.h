@@ -15,5 +15,6 @@ void gw_drain_free (GwDrain *self);
 
 gboolean gw_drain_try_to_begin (GwDrain *self, gboolean was_accepting);
 void gw_drain_retire_listener (GwDrain *self, GwListener *listener);
+gboolean gw_drain_is_patient (GwDrain *self);
 gboolean gw_drain_step (GwDrain *self);
 void gw_drain_finish (GwDrain *self);

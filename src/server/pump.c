@@ -42,6 +42,7 @@ struct _GwPump
 
   State state;
   gboolean accepts_early;
+  gboolean has_said_hurry;
   /* New clients and known ones alternate when the program is short of room. */
   gboolean is_turn_of_new;
 };
@@ -137,6 +138,12 @@ pump_advance_drain (GwPump *self)
     {
       pump_stop (self);
       gw_drain_finish (self->drain);
+    }
+
+  if (self->state == STATE_DRAINING && !self->has_said_hurry && !gw_drain_is_patient (self->drain))
+    {
+      self->has_said_hurry = TRUE;
+      self->funcs->hurry (self->data);
     }
 }
 

@@ -13,6 +13,7 @@ typedef struct
   void (*incoming) (gpointer data, GSocket *socket);
   gboolean (*datagram) (gpointer data, GSocket *socket); /* FALSE if there is no handler */
   void (*draining) (gpointer data);
+  void (*hurry) (gpointer data);
   void (*closing) (gpointer data, GSocket *socket, GracewellFate fate);
   /* Called when no connection is left. Returns FALSE if handlers are still running. */
   gboolean (*try_to_finish) (gpointer data);

@@ -57,6 +57,7 @@ enum
   INCOMING,
   DATAGRAM,
   DRAINING,
+  HURRY,
   CLOSING,
   N_SIGNALS
 };
@@ -106,6 +107,12 @@ server_emit_draining (gpointer self)
 }
 
 static void
+server_emit_hurry (gpointer self)
+{
+  g_signal_emit (self, signals[HURRY], 0);
+}
+
+static void
 server_emit_closing (gpointer self, GSocket *socket, GracewellFate fate)
 {
   g_signal_emit (self, signals[CLOSING], 0, socket, fate);
@@ -133,6 +140,7 @@ static const GwPumpFuncs pump_funcs = {
   .incoming = server_emit_incoming,
   .datagram = server_emit_datagram,
   .draining = server_emit_draining,
+  .hurry = server_emit_hurry,
   .closing = server_emit_closing,
   .try_to_finish = server_try_to_finish,
   .lifecycle_gone = server_forget_lifecycle,
@@ -317,6 +325,22 @@ gracewell_server_class_init (GracewellServerClass *klass)
    */
   signals[DRAINING] =
       g_signal_new ("draining", type, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL, G_TYPE_NONE, 0);
+
+  /**
+   * GracewellServer::hurry:
+   * @self: the server
+   *
+   * Emitted at most once, when a drain that still has connections should no longer wait for slow
+   * clients. Give up on those that have begun no request, such as one that stalls in a handshake.
+   *
+   * In a stop or a restart, that is straight after [signal@Gracewell.Server::draining]. Nobody waits
+   * for an instance that an upgrade has replaced, so there it comes when the service is stopped, or
+   * shortly before the drain timeout.
+   *
+   * Since: 1.1
+   */
+  signals[HURRY] =
+      g_signal_new ("hurry", type, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL, G_TYPE_NONE, 0);
 
   /**
    * GracewellServer::closing:

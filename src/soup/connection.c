@@ -42,7 +42,7 @@ struct _GwHttpConnections
   guint n_sweeps;
   GPtrArray *early_paths; /* (owned) (element-type utf8); until READY, all that is served */
   gboolean draining;
-  gint64 patient_until; /* Until then, a drain waits for any head or handshake. */
+  gboolean hurried; /* Until then, a drain waits for any head or handshake. */
 };
 
 typedef enum
@@ -68,7 +68,7 @@ typedef struct
   GwRequest request;
   State state;
   GSource *wake_up;    /* (owned) (nullable); ends the present state */
-  GSource *head_limit; /* (owned) (nullable) */
+  GSource *head_limit; /* (owned) (nullable); kept, destroyed, once it has run out */
 
   gboolean https;
   gboolean needs_handshake;
@@ -351,6 +351,9 @@ on_head_overdue (gpointer data)
 {
   Connection *self = data;
 
+  if (!self->set->hurried)
+    return G_SOURCE_REMOVE;
+
   if (self->state == STATE_HANDSHAKING)
     connection_close (self);
   else
@@ -361,13 +364,9 @@ on_head_overdue (gpointer data)
 static void
 connection_limit_wait_for_head (Connection *self)
 {
-  if (!self->set->draining || self->head_limit != NULL)
-    return;
-
-  gint64 left_ms = (self->set->patient_until - g_get_monotonic_time ()) / G_TIME_SPAN_MILLISECOND;
-  guint limit_ms = CLAMP (left_ms, UNFINISHED_HEAD_LIMIT_MS, G_MAXINT);
-
-  connection_set_source (self, &self->head_limit, g_timeout_source_new (limit_ms), on_head_overdue);
+  if (self->set->draining && self->head_limit == NULL)
+    connection_set_source (self, &self->head_limit, g_timeout_source_new (UNFINISHED_HEAD_LIMIT_MS),
+                           on_head_overdue);
 }
 
 static void
@@ -678,29 +677,27 @@ connection_begin_draining (Connection *self)
     connection_advance_soon (self);
 }
 
-/* In an upgrade nobody is waiting, so a slow client has nearly all of the drain timeout. One that
- * was still there at the timeout would be cut, and this instance would exit with a failure. */
-static gint64
-get_end_of_patience (GracewellLifecycle *lifecycle)
-{
-  GTimeSpan timeout = gracewell_lifecycle_get_timeout (lifecycle, GRACEWELL_TIMEOUT_DRAIN);
-
-  if (!gracewell_lifecycle_has_successor (lifecycle))
-    return 0;
-  if (timeout == 0 || timeout == GRACEWELL_FOREVER)
-    timeout = 30 * G_TIME_SPAN_SECOND;
-  return g_get_monotonic_time () + timeout - MIN (timeout / 5, 2 * G_TIME_SPAN_SECOND);
-}
-
 static void
 on_draining (GwHttpConnections *set)
 {
   set->draining = TRUE;
-  set->patient_until = get_end_of_patience (gracewell_server_get_lifecycle (set->server));
   while (!g_queue_is_empty (&set->lent_idle))
     connection_take_back (g_queue_peek_head (&set->lent_idle));
   for (GList *item = set->all.head; item != NULL; item = item->next)
     connection_begin_draining (item->data);
+}
+
+static void
+on_hurry (GwHttpConnections *set)
+{
+  set->hurried = TRUE;
+  for (GList *item = set->all.head; item != NULL; item = item->next)
+    {
+      Connection *self = item->data;
+
+      if (self->head_limit != NULL && g_source_is_destroyed (self->head_limit))
+        connection_set_source (self, &self->head_limit, g_timeout_source_new (0), on_head_overdue);
+    }
 }
 
 /* Serves the connections of @server with @soup. Free this with the server. */
@@ -719,6 +716,7 @@ gw_http_connections_new (GracewellServer *server, SoupServer *soup)
   g_signal_connect_swapped (server, "closing", G_CALLBACK (on_closing), self);
   g_signal_connect_swapped (server, "ready", G_CALLBACK (on_ready), self);
   g_signal_connect_swapped (server, "draining", G_CALLBACK (on_draining), self);
+  g_signal_connect_swapped (server, "hurry", G_CALLBACK (on_hurry), self);
   return self;
 }
 
@@ -745,6 +743,12 @@ gboolean
 gw_http_connections_are_draining (GwHttpConnections *self)
 {
   return self->draining;
+}
+
+gboolean
+gw_http_connections_are_hurried (GwHttpConnections *self)
+{
+  return self->hurried;
 }
 
 /* Does for the connections that libsoup does not have what soup_server_disconnect() has done for

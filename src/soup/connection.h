@@ -13,4 +13,5 @@ void gw_http_connections_free (GwHttpConnections *self);
 
 void gw_http_connections_serve_early (GwHttpConnections *self, const char *path);
 gboolean gw_http_connections_are_draining (GwHttpConnections *self);
+gboolean gw_http_connections_are_hurried (GwHttpConnections *self);
 void gw_http_connections_close_all (GwHttpConnections *self);

@@ -230,8 +230,14 @@ gracewell_soup_add_websocket (GracewellServer *server, SoupWebsocketConnection *
   g_return_if_fail (SOUP_IS_WEBSOCKET_CONNECTION (websocket));
 
   if (gw_http_connections_are_draining (self->connections))
-    gw_websocket_go_away (websocket, server);
+    gw_websocket_go_away (websocket);
   else
     g_signal_connect_object (server, "draining", G_CALLBACK (gw_websocket_go_away), websocket,
+                             G_CONNECT_SWAPPED);
+
+  if (gw_http_connections_are_hurried (self->connections))
+    gw_websocket_hurry (websocket, server);
+  else
+    g_signal_connect_object (server, "hurry", G_CALLBACK (gw_websocket_hurry), websocket,
                              G_CONNECT_SWAPPED);
 }

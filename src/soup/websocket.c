@@ -35,15 +35,19 @@ on_answer_overdue (gpointer data)
 }
 
 void
-gw_websocket_go_away (SoupWebsocketConnection *websocket, GracewellServer *server)
+gw_websocket_go_away (SoupWebsocketConnection *websocket)
+{
+  if (soup_websocket_connection_get_state (websocket) == SOUP_WEBSOCKET_STATE_OPEN)
+    soup_websocket_connection_close (websocket, SOUP_WEBSOCKET_CLOSE_GOING_AWAY, NULL);
+}
+
+/* Gives the peer only a moment more to answer our close. */
+void
+gw_websocket_hurry (SoupWebsocketConnection *websocket, GracewellServer *server)
 {
   GracewellLifecycle *lifecycle = gracewell_server_get_lifecycle (server);
 
-  if (soup_websocket_connection_get_state (websocket) == SOUP_WEBSOCKET_STATE_OPEN)
-    soup_websocket_connection_close (websocket, SOUP_WEBSOCKET_CLOSE_GOING_AWAY, NULL);
-
-  /* In an upgrade nobody is waiting. */
-  if (lifecycle == NULL || gracewell_lifecycle_has_successor (lifecycle))
+  if (lifecycle == NULL)
     return;
 
   g_autoptr (GSource) timer = g_timeout_source_new (ANSWER_LIMIT_MS);

@@ -5,4 +5,5 @@
 #include <gracewell.h>
 #include <libsoup/soup.h>
 
-void gw_websocket_go_away (SoupWebsocketConnection *websocket, GracewellServer *server);
+void gw_websocket_go_away (SoupWebsocketConnection *websocket);
+void gw_websocket_hurry (SoupWebsocketConnection *websocket, GracewellServer *server);

@@ -139,6 +139,19 @@ class OneClient(Case):
         self.assertEqual(in_head.response().status, 408)
         self.assertEqual(in_handshake.rest(), b"")
 
+    def test_a_tls_client_that_stalls_does_not_hold_a_later_stop(self):
+        self.deploy("--certificate", make_certificate(self.folder),
+                    Environment="GRACEWELL_DRAIN_TIMEOUT=10min")
+        in_handshake = self.connect().send(b"\x16")
+        in_head = self.connect(tls_context())
+        in_head.get("/work")
+        in_head.send(request("/work")[:1])
+        self.upgrade()
+        self.unit.do("stop", "--no-block")
+        self.assertEqual(in_head.response().status, 408)
+        self.assertEqual(in_handshake.rest(), b"")
+        self.assertEqual(self.fates(), (0, {"drained": 2}))
+
     def test_each_connection_moves_as_it_becomes_idle(self):
         self.deploy()
         slow, idle, half = self.connect(), self.connect(), self.connect()
