@@ -10,8 +10,10 @@
 #include "core/unit.h"
 
 #include "base/system.h"
+#include "manager/descriptors.h"
 #include "manager/notify.h"
 #include "manager/position.h"
+#include "manager/store.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -168,6 +170,7 @@ take_settings (GwUnit *self, GwUnitSettings *settings)
     }
 
   gw_unit_update_limits (self);
+  gw_unit_check_store_size (self);
   warn_of_new_faults (self);
 }
 
@@ -295,6 +298,17 @@ gw_unit_declare (GwUnit *self, GwTrait traits)
   self->traits |= traits;
   gw_records_set_traits (&self->core->records, gw_traits_to_string (self->traits));
   warn_of_new_faults (self);
+}
+
+/* Call this when more is wanted in the store. A server needs one more place, for its connections. */
+void
+gw_unit_check_store_size (GwUnit *self)
+{
+  guint capacity = gw_store_get_capacity (self->settings);
+  guint n_queues = (self->traits & GW_TRAIT_SERVER) != 0;
+
+  if (capacity > 0 && gw_descriptors_count_wanted_in_store () + n_queues > capacity)
+    gw_unit_declare (self, GW_TRAIT_STORE_FULL);
 }
 
 GwTrait

@@ -17,6 +17,7 @@ void gw_unit_unref (GwUnit *self);
 void gw_unit_update_limits (GwUnit *self);
 void gw_unit_follow_stop (GwUnit *self);
 void gw_unit_declare (GwUnit *self, GwTrait traits);
+void gw_unit_check_store_size (GwUnit *self);
 GwTrait gw_unit_get_traits (GwUnit *self);
 GwUnitSettings *gw_unit_dup_settings (GwUnit *self);
 char *gw_unit_dup_start_directory (GwUnit *self);

@@ -83,6 +83,18 @@ gw_lifecycle_declare (GracewellLifecycle *self, GwTrait traits)
   gw_core_unlock (parts->core);
 }
 
+/* Warns if the listeners and the kept descriptors do not all fit in the store. */
+void
+gw_lifecycle_check_store_size (GracewellLifecycle *self)
+{
+  const GwLifecycleParts *parts = gw_lifecycle_get_parts (self);
+
+  gw_core_lock (parts->core);
+  if (parts->unit != NULL)
+    gw_unit_check_store_size (parts->unit);
+  gw_core_unlock (parts->core);
+}
+
 /* Returns NULL until the manager has answered, and if this is not its unit's main program. */
 GwUnitSettings *
 gw_lifecycle_dup_unit_settings (GracewellLifecycle *self)

@@ -14,6 +14,7 @@ int gw_lifecycle_get_successor_queue (GracewellLifecycle *self);
 
 void gw_lifecycle_warn (GracewellLifecycle *self, const char *format, ...) G_GNUC_PRINTF (2, 3);
 void gw_lifecycle_declare (GracewellLifecycle *self, GwTrait traits);
+void gw_lifecycle_check_store_size (GracewellLifecycle *self);
 GwUnitSettings *gw_lifecycle_dup_unit_settings (GracewellLifecycle *self);
 
 GracewellWork *gw_lifecycle_begin_job (GracewellLifecycle *self, const char *name, GError **error);

@@ -216,6 +216,32 @@ gw_descriptors_count (const char *prefix)
   return count;
 }
 
+/* The table has its own copy of a kept descriptor, which stays open until the program forgets it. */
+static gboolean
+entry_is_kept (const Entry *entry)
+{
+  return g_str_has_prefix (entry->name, GW_KEPT_PREFIX);
+}
+
+/* Returns how many the library wants in the store. A stored listener that nobody has asked for will
+ * be dropped. */
+guint
+gw_descriptors_count_wanted_in_store (void)
+{
+  guint count = 0;
+
+  pthread_mutex_lock (&lock);
+  for (guint i = 0; i < entries->len; i++)
+    {
+      const Entry *entry = get_entry (i);
+
+      count += entry_is_kept (entry) ||
+               (entry->claimed && g_str_has_prefix (entry->name, GW_LISTENER_PREFIX));
+    }
+  pthread_mutex_unlock (&lock);
+  return count;
+}
+
 static const Entry *
 find_open_entry (const char *name)
 {
@@ -281,13 +307,6 @@ find_entry_of_socket (int fd)
       return get_entry (i);
 
   return NULL;
-}
-
-/* The table has its own copy of a kept descriptor, which stays open until the program forgets it. */
-static gboolean
-entry_is_kept (const Entry *entry)
-{
-  return g_str_has_prefix (entry->name, GW_KEPT_PREFIX);
 }
 
 /* Says that the library uses the socket @fd, which may be a copy of the one in the table. Returns

@@ -20,6 +20,7 @@ typedef struct
 GPtrArray *gw_descriptors_list_for_successor (void);
 GPtrArray *gw_descriptors_list_unclaimed (void);
 guint gw_descriptors_count (const char *prefix);
+guint gw_descriptors_count_wanted_in_store (void);
 gboolean gw_descriptors_contain (const char *name);
 int gw_descriptors_dup (const char *name);
 

@@ -342,9 +342,14 @@ check_store_size (const GwUnitSettings *unit, GwTrait traits)
       (traits & GW_TRAIT_SERVER) && !unit->has_socket_unit && unit->store_max == 1;
 
   if (unit->store_max > 0 && (listener_fills_it || (traits & GW_TRAIT_STORE_FULL)))
-    return gw_finding_new (rule, (traits & GW_TRAIT_LIBRARY) != 0, larger,
+    return gw_finding_new (rule, FAULT, larger,
                            "FileDescriptorStoreMax=%u leaves no room in the descriptor store, so a "
                            "restart closes whatever else should outlive it. Raise it.",
+                           unit->store_max);
+  if (unit->store_max > 0 && (traits & GW_TRAIT_STORE_AT_LIMIT))
+    return gw_finding_new (rule, SUGGESTION, larger,
+                           "Every place of FileDescriptorStoreMax=%u is taken. If the program has "
+                           "more to store, a restart closes that. Raise it.",
                            unit->store_max);
   if (unit->store_max > 0 || !(traits & NEEDS_STORE))
     return NULL;

@@ -30,6 +30,8 @@ typedef enum
   GW_TRAIT_LISTENS = 1 << 8,
   /* The start limit has lately refused to start it. Only `gracewell check` sets this. */
   GW_TRAIT_START_REFUSED = 1 << 9,
+  /* Every place in the store is taken, which may be just enough. Only `gracewell check` sets this. */
+  GW_TRAIT_STORE_AT_LIMIT = 1 << 10,
 } GwTrait;
 
 /* The words in a record's TRAITS field, such as "library server". */

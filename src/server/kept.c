@@ -41,27 +41,6 @@ forget_if_kept (const char *store_name)
   gw_descriptors_close (store_name);
 }
 
-/* By the time of the stop, the unit's settings are known if they can be. */
-static void
-check_store_size (GracewellLifecycle *lifecycle)
-{
-  g_autoptr (GwUnitSettings) settings = gw_lifecycle_dup_unit_settings (lifecycle);
-  guint capacity = gw_store_get_capacity (settings);
-  guint n_stored =
-      gw_descriptors_count (GW_KEPT_PREFIX) + gw_descriptors_count (GW_LISTENER_PREFIX);
-
-  if (capacity > 0 && n_stored > capacity)
-    gw_lifecycle_declare (lifecycle, GW_TRAIT_STORE_FULL);
-}
-
-static void
-declare_keeping (GracewellLifecycle *lifecycle)
-{
-  gw_lifecycle_declare (lifecycle, GW_TRAIT_KEEPS_DESCRIPTORS);
-  if (g_object_replace_data (G_OBJECT (lifecycle), "gracewell-keeps", NULL, lifecycle, NULL, NULL))
-    g_signal_connect (lifecycle, "stopping", G_CALLBACK (check_store_size), NULL);
-}
-
 static gboolean
 fail_to_keep (const char *name, GQuark domain, int code, const char *why, GError **error)
 {
@@ -116,7 +95,8 @@ gracewell_lifecycle_keep_fd (GracewellLifecycle *self, const char *name, int fd,
   forget_if_kept (store_name);
   gw_descriptors_add (store_name, copy);
   gw_store_put (store_name, copy);
-  declare_keeping (self);
+  gw_lifecycle_declare (self, GW_TRAIT_KEEPS_DESCRIPTORS);
+  gw_lifecycle_check_store_size (self);
   return TRUE;
 }
 

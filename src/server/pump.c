@@ -9,6 +9,7 @@
 
 #include "server/pump.h"
 
+#include "lifecycle/lifecycle-internal.h"
 #include "server/activity.h"
 #include "server/drain.h"
 #include "server/inheritance.h"
@@ -280,6 +281,7 @@ void
 gw_pump_add_listener (GwPump *self, GwListener *listener)
 {
   gw_acceptor_add (self->acceptor, listener);
+  gw_lifecycle_check_store_size (self->lifecycle);
   if (self->state == STATE_DRAINING)
     gw_drain_retire_listener (self->drain, listener);
   gw_source_wake (self->source);

@@ -9,6 +9,7 @@ import unittest
 from pathlib import Path
 
 import manager
+from clients import SESSION_PUPPET
 from harness import BUILD, PUPPET, SOURCE
 from manager import AS_USER, Unit, quote, run, until
 
@@ -242,6 +243,28 @@ class WithGracewell(Case):
     def test_a_store_that_is_too_small(self):
         self.mend(self.server(8003, FileDescriptorStoreMax=1).do("start"), "store-size", "fault",
                   "FileDescriptorStoreMax=1 ")
+
+    def test_a_store_that_is_just_large_enough_is_no_fault(self):
+        unit = self.server(8020, FileDescriptorStoreMax=2).do("start")
+        until(lambda: unit.show("NFileDescriptorStore") == "2", "the listener and the queue")
+        self.assert_finds(unit, "store-size", "suggestion", "is taken")
+
+    def test_a_store_with_no_room_for_connections_is_a_fault_before_any_stop(self):
+        unit = Unit(self, SESSION_PUPPET, "--listen=127.0.0.1:8021", "--listen=127.0.0.1:8022",
+                    **{**SAFE_SERVER, "FileDescriptorStoreMax": 2}).do("start")
+        until(lambda: unit.records("warning"), "the library's warning")
+        self.mend(unit, "store-size", "fault", "FileDescriptorStoreMax=2 ")
+
+    def test_a_failed_upgrade_is_not_taken_for_a_failed_service(self):
+        link = Path("/run/http-server")
+        link.symlink_to(HTTP_SERVER)
+        unit = Unit(self, link, "--listen", "127.0.0.1:8023", KillMode="mixed",
+                    ExecReload=f"{GRACEWELL} upgrade $MAINPID", **SAFE_SERVER).do("start")
+        link.unlink()
+        link.symlink_to("/bin/false")
+        unit.do("reload", check=False)
+        until(lambda: unit.records("upgrade-ended"), "the upgrade to fail")
+        self.assert_finds(unit, "last-run", "suggestion", "The last upgrade failed")
 
     if manager.version() >= 254:
         def test_a_store_that_is_not_preserved(self):

@@ -69,6 +69,21 @@ class Kept(Case):
         self.assert_stored(2)
         self.assertFalse(self.is_found("device"))
 
+    def test_one_that_does_not_fit_is_warned_of_at_once(self):
+        self.serve_sessions(store=2)
+        self.connect().ask("keep device")
+        until(lambda: "FileDescriptorStoreMax=2 leaves no room" in self.warnings(), "the warning")
+
+    def test_a_listener_that_was_dropped_takes_no_place(self):
+        self.serve_changing(f"{SESSION_PUPPET} --listen {self.new_port()} --listen {self.new_port()}",
+                            store=3)
+        self.change(f"{SESSION_PUPPET} --listen {self.spell(self.address)}")
+        self.unit.do("restart")
+        self.connect().ask("keep device")
+        self.assert_stored(3)
+        self.unit.do("stop")
+        self.assertNotIn("FileDescriptorStoreMax", self.warnings())
+
     def test_a_name_that_the_manager_would_change_is_refused(self):
         self.serve_sessions()
         for name in ("a:b", "a\nMAINPID=1", "é", "x" * 241):

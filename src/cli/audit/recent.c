@@ -39,6 +39,7 @@ run_to_recent (const GwRun *run)
     .killed = gw_processes_list_names (run->killed),
     .left = gw_processes_list_names (run->left),
     .start_refused = run->manager.start_refused != NULL,
+    .is_failed_upgrade = run->upgrade_failed != NULL,
     .uses_library = run->latest != NULL,
     .culprit = g_strdup (run->culprit),
     .traits = g_strdup (run->traits),

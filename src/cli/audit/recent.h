@@ -17,9 +17,10 @@ typedef struct
   GStrv killed;           /* (owned) The names of the processes that were killed, each once. */
   GStrv left;             /* (owned) The same of those that were left running. */
   gboolean start_refused; /* Afterwards, the start limit refused the next start. */
-  gboolean uses_library;  /* It wrote Gracewell's records. */
-  char *culprit;          /* (owned) (nullable) */
-  char *traits;           /* (owned) (nullable) The newest GRACEWELL_TRAITS of its records. */
+  gboolean is_failed_upgrade; /* It never took over from its predecessor. */
+  gboolean uses_library;      /* It wrote Gracewell's records. */
+  char *culprit;              /* (owned) (nullable) */
+  char *traits;               /* (owned) (nullable) The newest GRACEWELL_TRAITS of its records. */
 } GwRecentRun;
 
 GHashTable *gw_recent_runs_find (const char *const *units, gboolean user, guint max_runs);

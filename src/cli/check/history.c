@@ -167,12 +167,17 @@ check_last_run (GArray *runs)
 {
   for (guint i = runs->len; i-- > 0;)
     {
-      const char *verdict = g_array_index (runs, GwRecentRun, i).verdict;
+      const GwRecentRun *run = &g_array_index (runs, GwRecentRun, i);
+      const char *verdict = run->verdict;
 
       if (g_str_equal (verdict, "running") || g_str_equal (verdict, "stopping"))
         continue;
       if (g_str_equal (verdict, "clean") || g_str_equal (verdict, "unknown"))
         break;
+      if (run->is_failed_upgrade)
+        return gw_finding_new ("last-run", FALSE, NULL,
+                               "The last upgrade failed. If that release is still installed, a "
+                               "restart may fail too. 'gracewell audit' shows its error.");
       return gw_finding_new ("last-run", FALSE, NULL,
                              "The verdict on the last run is '%s', for no reason that is in the "
                              "settings now. 'gracewell audit --last' shows what happened.",

@@ -114,16 +114,19 @@ find_in_main_process (pid_t pid, GHashTable *tcp_listeners)
   return traits | GW_TRAIT_LIBRARY;
 }
 
-/* A server needs one more place at its stop, for its connections. Of another program we know only
- * that it can store no more, which is no surprise if it asked for a single place. */
-static gboolean
-is_store_full (const GwUnitSettings *unit, GwTrait traits)
+/* Only the library knows that something did not fit. Otherwise we know that no more would, which is
+ * no surprise if the unit asks for a single place. */
+static GwTrait
+find_in_store (const GwUnitSettings *unit, GArray *runs)
 {
   if (unit->store_count < unit->store_max)
-    return FALSE;
-  if (traits & GW_TRAIT_LIBRARY)
-    return (traits & GW_TRAIT_SERVER) != 0;
-  return unit->store_max > 1;
+    return 0;
+
+  for (guint i = 0; i < runs->len; i++)
+    if (gw_traits_from_string (g_array_index (runs, GwRecentRun, i).traits ?: "") &
+        GW_TRAIT_STORE_FULL)
+      return GW_TRAIT_STORE_FULL;
+  return unit->store_max > 1 ? GW_TRAIT_STORE_AT_LIMIT : 0;
 }
 
 GwTrait
@@ -135,7 +138,5 @@ gw_traits_find (const GwUnitSettings *unit, GArray *recent_runs, GHashTable *tcp
     traits |= find_in_main_process (unit->main_pid, tcp_listeners);
   if (is_behind_script (unit))
     traits |= GW_TRAIT_BEHIND_SCRIPT;
-  if (is_store_full (unit, traits))
-    traits |= GW_TRAIT_STORE_FULL;
-  return traits;
+  return traits | find_in_store (unit, recent_runs);
 }
