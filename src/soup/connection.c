@@ -3,9 +3,7 @@
 /* What an HTTP connection does between its requests.
  *
  * It is parked with the server while it is idle. When the client sends, the connection collects a
- * request, and is lent to libsoup to serve it. The loan goes on while requests follow closely, since
- * a new one costs a third of a request. But each connection that libsoup has slows all the others,
- * so it is taken back when the client pauses.
+ * request, and is lent to libsoup to serve it.
  *
  * In a drain it goes to the next instance as soon as it is between requests, along with whatever it
  * has collected. One that cannot be handed over tells its client to reconnect.
@@ -13,6 +11,7 @@
 
 #include "connection.h"
 
+#include "idle-loans.h"
 #include "listeners.h"
 #include "loan.h"
 #include "request.h"
@@ -25,22 +24,14 @@
  * other client waits too, and no handler has seen anything of this one. */
 #define UNFINISHED_HEAD_LIMIT_MS 1500
 
-/* A connection is taken back from libsoup when it has been idle for one or two of these. */
-#define SWEEP_INTERVAL_MS 50
-
-/* With more idle connections than this in libsoup, lending anew is cheaper than keeping one more. */
-#define MAX_LENT_IDLE 256
-
 struct _GwHttpConnections
 {
   GracewellServer *server; /* Owns this */
   GMainContext *context;   /* (owned) */
   SoupServer *soup;        /* (nullable); a weak pointer */
   GQueue all;
-  GQueue lent_idle; /* Those that are lent between requests, the longest idle first */
-  GSource *sweep;   /* (owned) (nullable); runs while there are any */
-  guint n_sweeps;
-  GPtrArray *early_paths; /* (owned) (element-type utf8); until READY, all that is served */
+  GwIdleLoans *idle_loans; /* (owned) */
+  GPtrArray *early_paths;  /* (owned) (element-type utf8); until READY, all that is served */
   gboolean draining;
   gboolean hurried; /* Until then, a drain waits for any head or handshake. */
 };
@@ -60,8 +51,7 @@ typedef struct
 {
   GwHttpConnections *set;
   GList node;
-  GList lent_idle_node; /* Its data is set while it is in that queue. */
-  guint idle_since_sweep;
+  GwIdleLoan idle_loan;
   GSocket *socket;        /* Kept by the transport */
   GwTransport *transport; /* (owned) */
   GwLoan *loan;           /* (owned) (nullable) */
@@ -99,16 +89,9 @@ connection_set_source (Connection *self, GSource **place, GSource *source, GSour
 }
 
 static void
-connection_unlist_idle_loan (Connection *self)
-{
-  if (g_steal_pointer (&self->lent_idle_node.data) != NULL)
-    g_queue_unlink (&self->set->lent_idle, &self->lent_idle_node);
-}
-
-static void
 connection_forget_loan (Connection *self)
 {
-  connection_unlist_idle_loan (self);
+  gw_idle_loans_remove (self->set->idle_loans, &self->idle_loan);
   g_clear_object (&self->loan);
 }
 
@@ -317,7 +300,7 @@ connection_serve (Connection *self)
   if (connection_must_reconnect (self))
     gw_loan_ask_client_to_reconnect (self->loan);
 
-  connection_unlist_idle_loan (self);
+  gw_idle_loans_remove (self->set->idle_loans, &self->idle_loan);
   self->state = STATE_SERVING;
   gw_loan_serve (self->loan, self->request.head_length);
 }
@@ -414,38 +397,6 @@ connection_has_request (Connection *self)
          !connection_will_be_handed_over (self);
 }
 
-static gboolean
-on_sweep (gpointer data)
-{
-  GwHttpConnections *set = data;
-  Connection *oldest;
-
-  while ((oldest = g_queue_peek_head (&set->lent_idle)) != NULL &&
-         oldest->idle_since_sweep != set->n_sweeps)
-    connection_take_back (oldest);
-
-  set->n_sweeps++;
-  if (oldest == NULL)
-    clear_source (&set->sweep);
-  return G_SOURCE_CONTINUE;
-}
-
-static void
-connection_list_idle_loan (Connection *self)
-{
-  GwHttpConnections *set = self->set;
-
-  self->idle_since_sweep = set->n_sweeps;
-  self->lent_idle_node.data = self;
-  g_queue_push_tail_link (&set->lent_idle, &self->lent_idle_node);
-  if (set->sweep != NULL)
-    return;
-
-  set->sweep = g_timeout_source_new (SWEEP_INTERVAL_MS);
-  g_source_set_callback (set->sweep, on_sweep, set, NULL);
-  g_source_attach (set->sweep, set->context);
-}
-
 /* Only the first message of a loan has the client's certificate. */
 static gboolean
 connection_needs_new_loan (Connection *self)
@@ -480,13 +431,13 @@ connection_end_request (Connection *self)
       return;
     }
 
-  if (set->draining || set->lent_idle.length >= MAX_LENT_IDLE || connection_needs_new_loan (self))
+  if (set->draining || gw_idle_loans_is_full (set->idle_loans) || connection_needs_new_loan (self))
     {
       gw_loan_end_with_response (self->loan);
       connection_forget_loan (self);
     }
   else
-    connection_list_idle_loan (self);
+    gw_idle_loans_add (set->idle_loans, &self->idle_loan, self);
 
   connection_await_next_request (self);
 }
@@ -681,8 +632,7 @@ static void
 on_draining (GwHttpConnections *set)
 {
   set->draining = TRUE;
-  while (!g_queue_is_empty (&set->lent_idle))
-    connection_take_back (g_queue_peek_head (&set->lent_idle));
+  gw_idle_loans_take_all_back (set->idle_loans);
   for (GList *item = set->all.head; item != NULL; item = item->next)
     connection_begin_draining (item->data);
 }
@@ -709,6 +659,7 @@ gw_http_connections_new (GracewellServer *server, SoupServer *soup)
 
   self->server = server;
   self->context = g_main_context_ref (gracewell_lifecycle_get_context (lifecycle));
+  self->idle_loans = gw_idle_loans_new (self->context, (GwTakeBackFunc) connection_take_back);
   self->early_paths = g_ptr_array_new_with_free_func (g_free);
   g_set_weak_pointer (&self->soup, soup);
 
@@ -724,7 +675,7 @@ gw_http_connections_new (GracewellServer *server, SoupServer *soup)
 void
 gw_http_connections_free (GwHttpConnections *self)
 {
-  clear_source (&self->sweep);
+  gw_idle_loans_free (self->idle_loans);
   g_clear_weak_pointer (&self->soup);
   g_ptr_array_unref (self->early_paths);
   g_main_context_unref (self->context);

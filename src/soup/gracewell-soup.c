@@ -8,6 +8,7 @@
  *   listeners.c          which listeners there are, and who accepts from them
  *   websocket.c          ending a WebSocket in a drain
  *   request.c            collecting a request
+ *   idle-loans.c         how long libsoup keeps a connection between requests
  *   loan.c               lending a connection to libsoup, and taking it back
  *   reader.c             giving libsoup one request and no more
  *   transport.c          the socket and its TLS

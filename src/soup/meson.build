@@ -3,6 +3,7 @@ soup_sources = files(
   'connection.c',
   'framing.c',
   'gracewell-soup.c',
+  'idle-loans.c',
   'libsoup-internals.c',
   'listeners.c',
   'loan.c',
