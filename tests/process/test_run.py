@@ -31,6 +31,12 @@ def sh(script):
     return shlex.join(["sh", "-c", script])
 
 
+def trapping(action, name="TERM", then="echo up $$"):
+    """Returns a script that waits for a signal. Its child is forked before the trap is set, since a
+    child would swallow that signal until it had cleared the trap."""
+    return f"trap '' INT; sleep 1000 & trap {shlex.quote(action)} {name}; {then}; wait"
+
+
 def python(script):
     return [sys.executable, "-uc", "import os, signal, socket, sys, time\n" + script]
 
@@ -61,7 +67,7 @@ class Stop(Case):
     def test_the_order_of_a_stop(self):
         run = self.up("--before-stop", sh("kill -0 $GRACEWELL_PROGRAM_PID && echo before"),
                       "--after-stop", sh("sleep 0.05; echo first"), "--after-stop", "echo second",
-                      script="trap 'echo term; exit 0' TERM; echo up $$; sleep 1000 & wait")
+                      script=trapping("echo term; exit 0"))
         self.assertEqual(self.stop(run), ["before", "term", "first", "second"])
         self.assertEqual(run.states(), ["READY", "STOPPING"])
 
@@ -118,7 +124,7 @@ class Stop(Case):
         self.assertEqual((run.wait(), run.out.all()[1:]), (0, ["before"]))
 
     def test_the_program_gets_the_signal_that_began_the_stop(self):
-        run = self.up(script="trap 'echo INT; exit 0' INT; echo up $$; sleep 1000 & wait")
+        run = self.up(script=trapping("echo INT; exit 0", "INT"))
         run.signal(signal.SIGINT)
         self.assertEqual((run.wait(), run.out.all()[1:]), (0, ["INT"]))
 
@@ -171,10 +177,10 @@ class Status(Case):
             self.assertEqual(run.states(), ["READY", "STOPPING"])
 
     def test_the_status_of_a_stopped_program_comes_through(self):
-        self.stop(self.up(script="trap 'exit 5' TERM; echo up $$; sleep 1000 & wait"), 5)
+        self.stop(self.up(script=trapping("exit 5")), 5)
 
     def test_128_plus_the_stop_signal_is_a_clean_stop(self):
-        run = self.up(script="trap 'exit 143' TERM; echo up $$; sleep 1000 & wait")
+        run = self.up(script=trapping("exit 143"))
         self.stop(run)
         self.assert_said(run, "Stopped cleanly")
         self.assertEqual(self.start("sh", "-c", "exit 143").wait(), 143)
@@ -277,7 +283,7 @@ class Readiness(Case):
 
 
 class Daemons(Case):
-    DAEMON = "setsid sh -c 'trap \"echo saved; exit 5\" TERM; echo up $$; sleep 1000 & wait' &"
+    DAEMON = f"setsid {sh(trapping('echo saved; exit 5'))} &"
 
     def test_a_daemon_is_followed(self):
         probe = sh("test $GRACEWELL_PROGRAM_PID != $(cat first) && test -s first")
@@ -434,7 +440,7 @@ class NothingIsLeft(Case):
                        script=f"trap '' TERM; {BROOD} {UP}")
 
     def test_leftovers_are_signalled_and_awaited_before_the_after_stop_commands(self):
-        worker = sh("trap 'sleep 0.1; echo saved; exit' TERM; echo up 0; sleep 1000 & wait")
+        worker = sh(trapping("sleep 0.1; echo saved; exit", then="echo up 0"))
         run = self.up("--after-stop", "echo after", script=f"setsid {worker} & exec sleep 1000")
         self.assertEqual(self.stop(run), ["saved", "after"])
         self.assert_said(run, "Stopped cleanly")

@@ -33,8 +33,9 @@ def script(name, text):
 
 def saver(name, signal="TERM", seconds=0.1):
     """A program that creates /run/NAME.up, and at `signal` takes a while to create NAME.saved."""
-    return script(name, f"trap 'trap \"\" {signal}; sleep {seconds} && touch $0.saved; exit 0' "
-                        f"{signal}\nsleep infinity & touch $0.up; wait")
+    return script(name, "sleep infinity &\n"
+                        f"trap 'trap \"\" {signal}; sleep {seconds} && touch $0.saved; exit 0' "
+                        f"{signal}\ntouch $0.up; wait")
 
 
 def wait_until_up(program):

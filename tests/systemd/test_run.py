@@ -53,7 +53,7 @@ def audit(unit):
 class Managers(unittest.TestCase):
     def test_a_slow_stop_outlives_timeout_stop_sec(self):
         units = [wrap(self, "--before-stop", "sleep 1.2", "--after-stop", "sleep 1.3", "sh", "-c",
-                      "trap 'kill $!; sleep 1.2; exit 0' TERM; sleep 1000 & wait",
+                      "sleep 1000 & trap 'kill $!; sleep 1.2; exit 0' TERM; wait",
                       user=user, TimeoutStopSec=1).do("start") for user in (False, True)]
         for unit in units:
             unit.do("stop", "--no-block")
@@ -97,7 +97,7 @@ socket.send_fds(sock, [b"BARRIER=1"], [barrier]); os.close(barrier); os.read(hea
 
     def test_143_is_a_clean_stop(self):
         unit = wrap(self, "--notify", "sh", "-c",
-                    "trap 'exit 143' TERM; systemd-notify --ready; sleep 1000 & wait",
+                    "sleep 1000 & trap 'exit 143' TERM; systemd-notify --ready; wait",
                     NotifyAccess="all").do("start").do("stop")
         self.assertEqual((unit.result(), audit(unit)["verdict"]), ("success", "clean"))
 
