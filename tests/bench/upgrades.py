@@ -2,7 +2,7 @@
 
     upgrades.py [--upgrades N] [--rounds N] [PART...]
 
-The parts are soak, waits and idle. The full soak is `--upgrades 1000 soak`.
+The parts are soak, growth, waits and idle. The full soak is `--upgrades 1000 soak growth`.
 """
 
 import argparse
@@ -12,6 +12,7 @@ import statistics
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import report
 import servers
@@ -73,6 +74,23 @@ def soak(options):
             print(*sorted(set(clients.lost)), sep="\n", file=sys.stderr)
 
 
+def growth(options):
+    def describe_after(count):
+        for _ in range(count):
+            server.upgrade()
+            server.wait_for_predecessors()
+        assert is_served(client)
+        environment = Path(f"/proc/{server.pid}/environ").read_bytes()
+        return "{} descriptors, {:,} kB".format(*server.usage()) + f", {len(environment):,} B"
+
+    with Cleanups() as cleanups:
+        server = Server(cleanups, HTTP_SERVER)
+        client = cleanups.enter_context(server.connect())
+        first = describe_after(1)
+        report.row(f"Descriptors, memory and environment after {options.upgrades:,} more upgrades",
+                   describe_after(options.upgrades), f"After the first: {first}")
+
+
 def wait_through_upgrades(program, rounds, tls):
     """Returns the quick clients, and how many requests were lost in all."""
     with Cleanups() as cleanups:
@@ -125,6 +143,6 @@ def idle(options):
 
 if __name__ == "__main__":
     arguments = argparse.ArgumentParser(usage=__doc__)
-    arguments.add_argument("--upgrades", type=int, default=30, help="in the soak")
+    arguments.add_argument("--upgrades", type=int, default=30, help="in soak and growth")
     arguments.add_argument("--rounds", type=int, default=3, help="of each measurement of waits")
-    servers.main((soak, waits, idle), "Upgrades", TABLEFLIP, arguments)
+    servers.main((soak, growth, waits, idle), "Upgrades", TABLEFLIP, arguments)
