@@ -24,5 +24,8 @@ void gw_lifecycle_exit_after_stop (GracewellLifecycle *self);
 /* Makes a pre-stop or stop hook one that even a successor that fails to start runs. */
 void gw_hook_set_essential (GracewellHook *self);
 
+/* Has holds admitted until this drain hook has ended. Call it before the hook is added. */
+void gw_hook_set_serving (GracewellHook *self);
+
 /* Says that threads are behind deferred work, so that main is not returned into under them. */
 void gw_work_set_threaded (GracewellWork *self);

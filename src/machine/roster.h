@@ -46,6 +46,7 @@ typedef struct
   GwWork *on_loop;     /* (nullable), the hook whose function is occupying the main context */
   GwWork *progressing; /* (nullable), the running work that last reported progress */
   guint n_timed;
+  guint n_serving; /* of @running, the drains of servers */
   guint last_id;
   gint64 last_ended_at;
 

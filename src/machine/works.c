@@ -62,11 +62,39 @@ gw_works_begin_hook (GwWorks *self, GracewellHook *hook, GwWork *work)
   return hook->is_undo ? hook->undo : &hook->body;
 }
 
+static gboolean
+has_server_to_drain (const GwWorks *self)
+{
+  for (const GList *link = self->queues[GRACEWELL_STAGE_DRAIN].hooks.head; link != NULL;
+       link = link->next)
+    {
+      const GracewellHook *hook = link->data;
+
+      if (hook->is_serving && hook->is_waiting)
+        return TRUE;
+    }
+
+  return self->phases->roster->n_serving > 0;
+}
+
+/* A server goes on answering requests while it drains, and their handlers may need holds. */
+static gboolean
+admits_late_hold (const GwWorks *self)
+{
+  const GwPhases *phases = self->phases;
+
+  return phases->phase == GRACEWELL_PHASE_STOPPING && !phases->is_aborted &&
+         has_server_to_drain (self) &&
+         phases->agenda->now < gw_timeline_get_stage_end (self->timeline, GW_STAGE_HOLD);
+}
+
 /* Takes a hold, or a job that the program has begun itself. */
 gboolean
 gw_works_admit (GwWorks *self, GwWork *work, GError **error)
 {
-  if (self->phases->is_draining)
+  gboolean is_late = self->phases->is_draining;
+
+  if (is_late && !(work->stage == GW_STAGE_HOLD && admits_late_hold (self)))
     {
       g_autofree char *name = gw_text_clean (work->name, GW_NAME_MAX);
 
@@ -76,7 +104,9 @@ gw_works_admit (GwWorks *self, GwWork *work, GError **error)
     }
 
   gw_roster_add (self->phases->roster, work, 0);
-  if (work->stage != GW_STAGE_HOLD)
+  if (is_late)
+    begin_timing (self, work);
+  if (is_late || work->stage != GW_STAGE_HOLD)
     announce_beginning (self, work);
   return TRUE;
 }

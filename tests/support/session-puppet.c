@@ -102,6 +102,14 @@ look_for_one (const char *name)
     close (fd);
 }
 
+static void
+hold_briefly (void)
+{
+  g_autoptr (GracewellWork) hold = gracewell_lifecycle_hold (lifecycle, "transaction", NULL);
+
+  say (hold != NULL ? "hold admitted" : "hold refused");
+}
+
 /* Returns the size for the session's state, or 0 to close the connection. */
 static gsize
 obey (GSocket *socket, const char *command, const char *argument)
@@ -123,6 +131,8 @@ obey (GSocket *socket, const char *command, const char *argument)
     look_for_one (argument);
   else if (g_str_equal (command, "forget"))
     gracewell_lifecycle_forget_fd (lifecycle, argument);
+  else if (g_str_equal (command, "hold"))
+    hold_briefly ();
   else if (g_str_equal (command, "hog"))
     while (dup (STDOUT_FILENO) >= 0)
       continue;

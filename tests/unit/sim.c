@@ -123,6 +123,7 @@ add_hook (Sim *self, const SimLine *line)
       line->what, line->name, never_called, (gpointer) line, line->borrows ? NULL : keep_line);
 
   gracewell_hook_set_flags (hook, line->flags);
+  hook->is_serving = line->serves;
   gracewell_hook_set_priority (hook, line->priority);
   if (line->timeout > 0)
     gracewell_hook_set_timeout (hook, to_span (line->timeout));

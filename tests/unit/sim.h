@@ -37,6 +37,7 @@ typedef struct
   gboolean obeys; /* ends as soon as it is cancelled */
   gboolean undo;
   gboolean borrows; /* its data has no destructor */
+  gboolean serves;  /* it is a server's drain */
 } SimLine;
 
 typedef struct _Sim Sim;

@@ -55,6 +55,20 @@ static const Case cases[] = {
     "0 READY, 0 +worker, 10 STOPPING signal, 10 +deregister, 15 +flash, 15 +server, "
     "15 worker cancelled, 20 +cleanup, 20 EXIT clean 0",
     { [GRACEWELL_TIMEOUT_STOP_DELAY] = 5 } },
+  { "/order/holds-are-admitted-while-a-server-drains",
+    { { STOP, "cleanup" }, { DRAIN, "server", .takes = 5, .async = TRUE, .serves = TRUE }, TERM (1),
+      { HOLD, "request", .at = 3, .takes = 10, .async = TRUE }, { SIM_SPAWN, "child", .at = 3 },
+      { HOLD, "late", .at = 7 } },
+    "0 READY, 1 STOPPING signal, 1 +server, 3 +request, 3 child refused, 7 late refused, "
+    "13 +cleanup, 13 EXIT clean 0" },
+  { "/order/a-hold-that-a-drain-admits-is-timed",
+    { { STOP, "cleanup" }, { DRAIN, "server", .takes = 5, .async = TRUE, .serves = TRUE }, TERM (1),
+      { HOLD, "request", .at = 3, HANGS, .async = TRUE, .obeys = TRUE } },
+    "0 READY, 1 STOPPING signal, 1 +server, 3 +request, 93 request timeout, 93 +cleanup, "
+    "93 EXIT timeout 1 request" },
+  { "/order/another-drain-hook-admits-no-hold",
+    { { DRAIN, "own", .takes = 5, .async = TRUE }, TERM (1), { HOLD, "late", .at = 3 } },
+    "0 READY, 1 STOPPING signal, 1 +own, 3 late refused, 6 EXIT clean 0" },
   { "/order/added-and-removed-during-a-stop",
     { { STOP, "last" }, { STOP, "removed" }, { STOP, "slow", .takes = 5, .async = TRUE }, TERM (1),
       { STOP, "new", .at = 2 }, { PRE_STOP, "late", .at = 2 }, { SIM_REMOVE, "removed", .at = 2 } },
