@@ -60,9 +60,9 @@ derive_timeouts (GwLimits *self)
     timeouts[GRACEWELL_TIMEOUT_START] = DEFAULT_PHASE;
 
   self->grace = get_margin (timeouts[GRACEWELL_TIMEOUT_STOP]);
-  if (self->has_two_stops)
-    timeouts[GRACEWELL_TIMEOUT_STOP] =
-        gw_later (timeouts[GRACEWELL_TIMEOUT_STOP], timeouts[GRACEWELL_TIMEOUT_STOP]);
+  self->own_stop = timeouts[GRACEWELL_TIMEOUT_STOP];
+  for (guint i = 0; i < self->n_earlier_stops; i++)
+    timeouts[GRACEWELL_TIMEOUT_STOP] = gw_later (timeouts[GRACEWELL_TIMEOUT_STOP], self->own_stop);
   gw_agenda_schedule_now (self->agenda);
 }
 
@@ -92,11 +92,11 @@ gw_limits_set_grant (GwLimits *self, const GwGrant *grant)
   derive_timeouts (self);
 }
 
-/* Doubles the whole stop, for one that first has to wait for all of another's. */
+/* Lengthens a stop that first has to wait for those of @count other instances, one after another. */
 void
-gw_limits_allow_for_predecessor (GwLimits *self)
+gw_limits_allow_for_predecessors (GwLimits *self, guint count)
 {
-  self->has_two_stops = TRUE;
+  self->n_earlier_stops = count;
   derive_timeouts (self);
 }
 

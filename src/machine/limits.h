@@ -30,12 +30,13 @@ typedef struct
   GwGrant grant;
   GTimeSpan chosen[GW_N_TIMEOUTS];
   GwSetter setters[GW_N_TIMEOUTS];
-  gboolean has_two_stops;
+  guint n_earlier_stops; /* of other instances, which this stop has to wait for in turn */
 
   /* Derived from the above. */
   GTimeSpan timeouts[GW_N_TIMEOUTS];
   GTimeSpan start_hook_timeout; /* in place of the hook timeout, for start and reload hooks */
-  GTimeSpan grace;              /* from the cancelling of work to its abandoning */
+  GTimeSpan own_stop; /* the part of the stop timeout that is not for those earlier stops */
+  GTimeSpan grace;    /* from the cancelling of work to its abandoning */
 } GwLimits;
 
 /* As in unit files, a timeout of 0 is none. */
@@ -48,5 +49,5 @@ gw_timeout_or_forever (GTimeSpan timeout)
 void gw_limits_init (GwLimits *self, GwAgenda *agenda);
 void gw_limits_set (GwLimits *self, GracewellTimeout which, GTimeSpan timeout, GwSetter setter);
 void gw_limits_set_grant (GwLimits *self, const GwGrant *grant);
-void gw_limits_allow_for_predecessor (GwLimits *self);
+void gw_limits_allow_for_predecessors (GwLimits *self, guint count);
 gboolean gw_limits_is_default (const GwLimits *self, GracewellTimeout which);

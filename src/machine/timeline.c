@@ -6,7 +6,9 @@
  *   T/2        whatever comes before draining expires: pre-stop hooks, the delay, a start or reload
  *   3T/4       connections, jobs and holds expire, so that the cleanup keeps its share
  *   T - grace  cleanup hooks expire, and the teardown cancellable fires
- *   T          the hard deadline */
+ *   T          the hard deadline
+ *
+ * The time that is allowed for the stops of predecessors comes before all of these. */
 
 #include "machine/timeline.h"
 
@@ -70,7 +72,8 @@ get_share_end (const GwTimeline *self, int n_quarters)
 
   if (whole == GRACEWELL_FOREVER)
     return GRACEWELL_FOREVER;
-  return gw_later (self->phases->stop_began_at, whole - whole / 4 * (4 - n_quarters));
+  return gw_later (self->phases->stop_began_at,
+                   whole - self->limits->own_stop / 4 * (4 - n_quarters));
 }
 
 gint64

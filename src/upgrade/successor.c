@@ -30,7 +30,7 @@ struct _GwSuccessor
   GwCore *core; /* these two outlive it */
   GwUnit *unit;
   pid_t predecessor;
-  int has_predecessor; /* atomic */
+  int n_predecessors; /* atomic; how many earlier instances may be alive */
 
   /* Guarded by the core's lock. */
   int channel; /* -1 once it has taken over */
@@ -94,7 +94,8 @@ gw_successor_join (GwCore *core, GwUnit *unit)
   gboolean is_understood = numbers[0] == GW_UPGRADE_VERSION && n_numbers == 4 && numbers[3] > 0 &&
                            numbers[3] <= MAX_PREDECESSORS;
 
-  *self = (GwSuccessor){ core, unit, numbers[2], TRUE, .channel = numbers[1] };
+  *self = (GwSuccessor){ core, unit, numbers[2], is_understood ? numbers[3] : 1,
+                         .channel = numbers[1] };
   self->pidfds = g_array_new (FALSE, FALSE, sizeof (int));
   fcntl (self->channel, F_SETFD, FD_CLOEXEC);
   for (int fd = self->channel + 1; is_understood && fd <= self->channel + numbers[3]; fd++)
@@ -149,8 +150,9 @@ gw_successor_observe (GwSuccessor *self, const GwEvent *event)
 
   if (self->channel >= 0)
     gw_channel_send (self->channel, GW_WORD_FAILED, self->core->machine.phases.cause.detail);
-  else if (gw_successor_has_predecessor (self))
-    gw_limits_allow_for_predecessor (&self->core->machine.limits);
+  else
+    gw_limits_allow_for_predecessors (&self->core->machine.limits,
+                                      g_atomic_int_get (&self->n_predecessors));
 }
 
 static gboolean
@@ -189,6 +191,16 @@ gw_successor_stop_watching (GwSuccessor *self)
   g_clear_pointer (&self->hook, gracewell_hook_unref);
 }
 
+static void
+successor_allow_idleness (GwSuccessor *self)
+{
+  GwMachine *machine = gw_core_lock (self->core);
+
+  gw_roster_uninhibit_idle (&machine->roster);
+  gw_agenda_schedule_now (&machine->agenda);
+  gw_core_unlock (self->core);
+}
+
 static gboolean on_predecessor_exited (int fd, GIOCondition condition, gpointer data);
 
 static void
@@ -210,6 +222,7 @@ on_predecessor_exited (int fd, GIOCondition condition, gpointer data)
 
   g_source_destroy (self->watch);
   g_array_set_size (self->pidfds, self->pidfds->len - 1);
+  g_atomic_int_set (&self->n_predecessors, self->pidfds->len);
   close (fd);
 
   if (self->pidfds->len > 0)
@@ -218,8 +231,8 @@ on_predecessor_exited (int fd, GIOCondition condition, gpointer data)
       return G_SOURCE_REMOVE;
     }
 
-  g_atomic_int_set (&self->has_predecessor, FALSE);
   self->on_gone (self->on_gone_data);
+  successor_allow_idleness (self);
   gw_successor_stop_watching (self);
   return G_SOURCE_REMOVE;
 }
@@ -233,6 +246,8 @@ successor_become_main (GwSuccessor *self, GMainContext *context, gboolean owes_r
   gw_manager_set_role (GW_ROLE_MAIN);
   gw_unit_update_limits (self->unit);
   successor_add_hook (self);
+  /* A stop would wait for the predecessors, and until then nobody would serve a new client. */
+  gw_roster_inhibit_idle (&machine->roster);
   if (owes_reload)
     gw_steps_request_reload (&machine->steps);
   if (machine->phases.phase == GRACEWELL_PHASE_STARTING)
@@ -309,5 +324,5 @@ gw_successor_copy_pidfds (GwSuccessor *self, GArray *pidfds)
 gboolean
 gw_successor_has_predecessor (GwSuccessor *self)
 {
-  return g_atomic_int_get (&self->has_predecessor);
+  return g_atomic_int_get (&self->n_predecessors) > 0;
 }

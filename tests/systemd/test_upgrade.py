@@ -54,6 +54,20 @@ class Success(Case):
         os.kill(new, signal.SIGKILL)
         self.assertEqual(unit.result(), "signal")
 
+    def test_a_successor_is_not_idle_while_its_predecessor_lives(self):
+        unit = self.make()
+        saving = self.director.halt("stop")
+        unit.do("start")
+        self.director.script("start", "set-timeout=idle:1ms")
+        unit.do("reload")
+        saving.wait()
+        new = self.main_pid(unit)
+        saving.release()
+        self.assertEqual(unit.result(), "success")
+        self.assertEqual(self.director.points_of(new),
+                         ["main", "start", "predecessor-gone", "pre-stop", "drain", "stop"])
+        self.assertEqual([record["REASON"] for record in unit.records("exit")], ["upgraded", "idle"])
+
     def test_other_kinds_of_unit(self):
         kinds = [{"user": True}, {"User": "tester", **{key: [v for k, v in HARDENING if k == key]
                                                        for key, _ in HARDENING}},

@@ -35,6 +35,7 @@ typedef struct
   double starts_at;
   gboolean embedded;
   gboolean successor;
+  guint n_predecessors;
   GwGrant grant;
 } Case;
 
@@ -318,6 +319,12 @@ static const Case cases[] = {
     { { STOP, "save", .takes = 100 }, TERM (1) },
     "0 READY, 1 STOPPING signal, 1 +save, 101 EXIT clean 0", .grant = { .is_overlap = TRUE } },
 
+  { "/predecessor/each-has-its-whole-stop",
+    { { DRAIN, "predecessor", .takes = 69, .timeout = 999, .async = TRUE }, { STOP, "save", .takes = 9 },
+      TERM (1) },
+    "0 READY, 1 STOPPING signal, 1 +predecessor, 70 +save, 79 EXIT clean 0",
+    { [GRACEWELL_TIMEOUT_STOP] = 10 }, .n_predecessors = 7 },
+
   { "/successor/a-failure-only-undoes",
     { { START, "a", .undo = TRUE }, { START, "b", .fails = TRUE }, { PRE_STOP, "deregister" },
       { STOP, "save" } },
@@ -355,6 +362,7 @@ test_case (gconstpointer data)
   gw_limits_set_grant (&sim.machine.limits, &test->grant);
   if (test->successor)
     gw_phases_mark_successor (&sim.machine.phases);
+  gw_limits_allow_for_predecessors (&sim.machine.limits, test->n_predecessors);
   for (guint which = 0; which < GW_N_TIMEOUTS; which++)
     if (test->timeouts[which] > 0)
       sim_set_timeout (&sim, which, test->timeouts[which]);
