@@ -25,6 +25,7 @@ typedef enum
   GW_EVENT_RELOADING,
   GW_EVENT_RELOADED, /* @outcome; a reload or an upgrade has ended */
   GW_EVENT_STOPPING,
+  GW_EVENT_DRAINING,
   GW_EVENT_CAN_FORCE,  /* @signal_number */
   GW_EVENT_WORK_BEGAN, /* @work */
   GW_EVENT_WORK_ENDED, /* @work, @outcome, @error */

@@ -257,6 +257,7 @@ gw_phases_mark_draining (GwPhases *self)
 {
   self->is_draining = TRUE;
   gw_agenda_fire (self->agenda, &self->running_token);
+  gw_agenda_emit (self->agenda, (GwEvent){ GW_EVENT_DRAINING });
 }
 
 void

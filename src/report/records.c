@@ -369,6 +369,7 @@ gw_records_render (GwRecords *self, const GwEvent *event)
     case GW_EVENT_WORK_ENDED:
       write_work_ended (self, event);
       return;
+    case GW_EVENT_DRAINING:
     case GW_EVENT_PROGRESS:
       return;
     case GW_EVENT_CAN_FORCE:

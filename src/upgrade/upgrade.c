@@ -190,6 +190,14 @@ on_upgrade_signal (const GwSignal *arrival, gpointer data)
     }
 }
 
+static gboolean
+upgrade_stops_accepting_at (const GwUpgrade *self, const GwEvent *event)
+{
+  if (event->kind == GW_EVENT_DRAINING)
+    return self->core->machine.queues[GRACEWELL_STAGE_DRAIN].n_waiting == 0;
+  return event->kind == GW_EVENT_WORK_BEGAN && event->work->stage == GRACEWELL_STAGE_DRAIN;
+}
+
 static void
 on_event (const GwEvent *event, gpointer data)
 {
@@ -207,8 +215,7 @@ on_event (const GwEvent *event, gpointer data)
     }
 
   /* The command waits for this, so that no client after it is accepted by this instance. */
-  if (self->state == STATE_SUCCEEDED && event->kind == GW_EVENT_WORK_BEGAN &&
-      (event->work->stage == GRACEWELL_STAGE_DRAIN || event->work->stage == GRACEWELL_STAGE_STOP))
+  if (self->state == STATE_SUCCEEDED && upgrade_stops_accepting_at (self, event))
     close_if_open (&self->requester);
 }
 

@@ -36,13 +36,13 @@ def ask_pid(client):
 
 
 class Case(unittest.TestCase):
-    def make(self, *scripts, program=(PUPPET,), **settings):
+    def make(self, *scripts, program=(PUPPET,), points=POINTS, **settings):
         """Returns a unit that upgrades on reload, which self.director steers."""
         self.director = Director(self)
         settings = {"ExecReload": f"{GRACEWELL} upgrade $MAINPID", "KillMode": "mixed",
                     "LimitCORE": 0, "Environment": f"PUPPET_DIRECTOR={self.director.path}",
                     **settings}
-        return Unit(self, *program, *POINTS, *scripts, **settings)
+        return Unit(self, *program, *points, *scripts, **settings)
 
     def start(self, *scripts, **settings):
         return self.make(*scripts, **settings).do("start")

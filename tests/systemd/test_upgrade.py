@@ -4,12 +4,13 @@ import os
 import re
 import shutil
 import signal
+import socket
 import tempfile
 from pathlib import Path
 
 import manager
 from director import POINTS, Visit
-from harness import BUILD, PUPPET, SOURCE, STRICT_ENV
+from harness import BUILD, PATIENCE, PUPPET, SOURCE, STRICT_ENV
 from manager import AS_USER, Unit, journal, run, until
 from upgrading import GRACEWELL, Case, ask_pid, connect, is_alive
 
@@ -67,6 +68,24 @@ class Success(Case):
         self.assertEqual(self.director.points_of(new),
                          ["main", "start", "predecessor-gone", "pre-stop", "drain", "stop"])
         self.assertEqual([record["REASON"] for record in unit.records("exit")], ["upgraded", "idle"])
+
+    def test_the_command_is_not_kept_waiting_for_a_hold(self):
+        points = ["main enable-upgrades", "thread hold=work ask=work"]
+        unit = self.make(points=points)
+        working = self.director.halt("work")
+        unit.do("start")
+        old = working.wait()
+        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as command:
+            command.bind("\0gracewell-upgrade-4242")
+            command.listen()
+            command.settimeout(PATIENCE)
+            run("kill", "--signal", "URG", "--queue", "4242", str(old))
+            with command.accept()[0] as channel:
+                channel.settimeout(PATIENCE)
+                self.assertIn(b"serving", channel.recv(99))
+                self.assertEqual(channel.recv(99), b"")
+        self.assertTrue(is_alive(old))
+        working.release()
 
     def test_other_kinds_of_unit(self):
         kinds = [{"user": True}, {"User": "tester", **{key: [v for k, v in HARDENING if k == key]
