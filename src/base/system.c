@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -90,6 +91,25 @@ gw_process_read_name (int pid)
 
   close (fd);
   return length > 1 ? g_strndup (name, length - 1) : NULL;
+}
+
+/* Reads the number in one field of /proc/PID/status, such as "PPid". A @pid of 0 is this process. */
+gboolean
+gw_process_read_status (int pid, const char *field, guint base, guint64 *number)
+{
+  g_autofree char *path =
+      pid != 0 ? g_strdup_printf ("/proc/%d/status", pid) : g_strdup ("/proc/self/status");
+  g_autofree char *label = g_strconcat ("\n", field, ":", NULL);
+  g_autofree char *status = NULL;
+
+  if (!g_file_get_contents (path, &status, NULL, NULL))
+    return FALSE;
+
+  const char *line = strstr (status, label);
+
+  if (line != NULL)
+    *number = g_ascii_strtoull (line + strlen (label), NULL, base);
+  return line != NULL;
 }
 
 /* Ends the process by a signal, with no core dump. Returns only where that cannot be: in PID 1. */

@@ -16,6 +16,7 @@ int gw_fd_above_stdio (int fd);
 int gw_datagram_connect (const char *path);
 gboolean gw_datagram_reconnect (int fd, const char *path);
 char *gw_process_read_name (int pid);
+gboolean gw_process_read_status (int pid, const char *field, guint base, guint64 *number);
 void gw_process_die_of (int signal_number);
 
 static inline struct timespec

@@ -11,7 +11,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -345,19 +344,12 @@ gw_signals_read (GwCaller caller, GwSignalFunc func, gpointer data)
 static gboolean
 is_arriving (int number)
 {
-  g_autofree char *status = NULL;
   sigset_t pending;
+  guint64 blocked;
 
   sigpending (&pending);
-  if (sigismember (&pending, number))
-    return TRUE;
-  if (!g_file_get_contents ("/proc/self/status", &status, NULL, NULL))
-    return FALSE;
-
-  const char *blocked = strstr (status, "\nSigBlk:");
-
-  return blocked != NULL &&
-         (g_ascii_strtoull (blocked + strlen ("\nSigBlk:"), NULL, 16) >> (number - 1) & 1);
+  return sigismember (&pending, number) ||
+         (gw_process_read_status (0, "SigBlk", 16, &blocked) && blocked >> (number - 1) & 1);
 }
 
 /* Waits until a signal that has already been sent can be read. Call it on a thread that blocks the

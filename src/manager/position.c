@@ -5,8 +5,8 @@
 
 #include "manager/position.h"
 
-#include <stdio.h>
-#include <string.h>
+#include "base/system.h"
+
 #include <unistd.h>
 
 /* A script may start the program from a subshell, or through another script. */
@@ -28,15 +28,10 @@ is_shell (pid_t pid)
 static pid_t
 get_parent (pid_t pid)
 {
-  g_autofree char *path = g_strdup_printf ("/proc/%d/status", pid);
-  g_autofree char *status = NULL;
+  guint64 parent = 0;
 
-  if (!g_file_get_contents (path, &status, NULL, NULL))
-    return 0;
-
-  const char *line = strstr (status, "\nPPid:");
-
-  return line != NULL ? (pid_t) g_ascii_strtoll (line + strlen ("\nPPid:"), NULL, 10) : 0;
+  gw_process_read_status (pid, "PPid", 10, &parent);
+  return (pid_t) parent;
 }
 
 /* Compares this process with the one whose PID is in the variable. */

@@ -6,6 +6,7 @@
 
 #include "upgrade/command.h"
 
+#include "base/system.h"
 #include "gracewell-types.h"
 #include "manager/notify.h"
 #include "manager/position.h"
@@ -45,13 +46,25 @@ drop_interpreter (GwCommand *self)
       }
 }
 
-/* @root is what "/" was when the lifecycle was made. */
+/* Call this as the lifecycle is made. umask() cannot be asked without changing it for a moment. */
+GwStartState
+gw_start_state_read (void)
+{
+  GwStartState self = { .umask = -1 };
+  guint64 mask;
+
+  stat ("/", &self.root);
+  if (gw_manager_is_present () && gw_process_read_status (0, "Umask", 8, &mask))
+    self.umask = (int) mask;
+  return self;
+}
+
 GwCommand *
-gw_command_read (const struct stat *root)
+gw_command_read (const GwStartState *start_state)
 {
   GwCommand *self = g_new0 (GwCommand, 1);
 
-  self->root = *root;
+  self->start_state = *start_state;
   self->executable = g_strdup ((const char *) getauxval (AT_EXECFN));
   self->arguments = read_string_list ("/proc/self/cmdline", &self->error);
   if (self->arguments != NULL)
@@ -85,8 +98,8 @@ has_changed_root (const GwCommand *self)
 {
   struct stat root;
 
-  return stat ("/", &root) < 0 || root.st_dev != self->root.st_dev ||
-         root.st_ino != self->root.st_ino;
+  return stat ("/", &root) < 0 || root.st_dev != self->start_state.root.st_dev ||
+         root.st_ino != self->start_state.root.st_ino;
 }
 
 static gboolean

@@ -5,6 +5,13 @@
 #include <glib.h>
 #include <sys/stat.h>
 
+/* What the process was given at its start, and the program may go on to change. */
+typedef struct
+{
+  struct stat root;
+  int umask; /* or -1 if it is unknown */
+} GwStartState;
+
 /* The command that this process was started by. It never changes, so any thread may read it. */
 typedef struct
 {
@@ -12,10 +19,12 @@ typedef struct
   char **arguments;   /* (owned) (nullable), with @error if not */
   char **environment; /* (owned) (nullable) */
   GError *error;      /* (owned) (nullable) */
-  struct stat root;
+  GwStartState start_state;
 } GwCommand;
 
-GwCommand *gw_command_read (const struct stat *root);
+GwStartState gw_start_state_read (void);
+
+GwCommand *gw_command_read (const GwStartState *start_state);
 void gw_command_free (GwCommand *self);
 gboolean gw_command_check (const GwCommand *self, GError **error);
 char *gw_command_read_directory_of (pid_t requester);

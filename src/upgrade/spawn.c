@@ -153,6 +153,8 @@ child_become_successor (Plan *plan)
   if (chdir (plan->directory) < 0)
     child_fail (plan, STEP_DIRECTORY);
 
+  if (plan->command->start_state.umask >= 0)
+    umask (plan->command->start_state.umask);
   child_reset_signals ();
   execve (plan->command->executable, plan->command->arguments, plan->environment);
   child_fail (plan, STEP_EXEC);

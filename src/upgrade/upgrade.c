@@ -34,7 +34,7 @@ struct _GwUpgrade
   GMainContext *context;  /* (owned) */
   GwSuccessor *successor; /* (owned) (nullable) */
   const GwUpgradeFuncs *funcs;
-  struct stat root;
+  GwStartState start_state;
 
   gpointer owner; /* (nullable); only touched on @context */
 
@@ -355,7 +355,7 @@ gw_upgrade_new (
   *self = (GwUpgrade){ gw_core_ref (core), gw_unit_ref (unit), g_main_context_ref (context),
                        .funcs = funcs,     .owner = owner,     .stop_fd = -1,
                        .requester = -1,    .queue = -1 };
-  stat ("/", &self->root);
+  self->start_state = gw_start_state_read ();
   self->successor = gw_successor_join (core, unit);
 
   /* The core keeps this for as long as it lasts. */
@@ -402,7 +402,7 @@ gw_upgrade_detach (GwUpgrade *self)
 void
 gw_upgrade_enable (GwUpgrade *self)
 {
-  GwCommand *command = gw_command_read (&self->root);
+  GwCommand *command = gw_command_read (&self->start_state);
 
   gw_descriptors_set_close_on_exec ();
   gw_core_lock (self->core);

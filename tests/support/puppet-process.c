@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <systemd/sd-daemon.h>
@@ -211,6 +212,12 @@ change_user (Script *script)
 }
 
 static void
+change_umask (Script *script)
+{
+  umask (0777);
+}
+
+static void
 unset_variable (Script *script)
 {
   g_unsetenv (script->value);
@@ -238,6 +245,7 @@ const Action process_actions[] = {
   { "drop-capabilities", drop_capabilities },
   { "chroot", enter_chroot },
   { "setuid", change_user },
+  { "change-umask", change_umask },
   { "unsetenv", unset_variable },
   { NULL },
 };

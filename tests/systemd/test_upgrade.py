@@ -67,7 +67,8 @@ class Success(Case):
         self.assertEqual(unit.result(), "success")
         self.assertEqual(self.director.points_of(new),
                          ["main", "start", "predecessor-gone", "pre-stop", "drain", "stop"])
-        self.assertEqual([record["REASON"] for record in unit.records("exit")], ["upgraded", "idle"])
+        self.assertEqual([record["REASON"] for record in unit.records("exit")],
+                         ["upgraded", "idle"])
 
     def test_the_command_is_not_kept_waiting_for_a_hold(self):
         points = ["main enable-upgrades", "thread hold=work ask=work"]
@@ -86,6 +87,12 @@ class Success(Case):
                 self.assertEqual(channel.recv(99), b"")
         self.assertTrue(is_alive(old))
         working.release()
+
+    def test_the_successor_starts_with_the_units_umask(self):
+        unit = self.make(UMask="0027")
+        self.director.script("main", "change-umask")
+        new = self.upgrade(unit.do("start"))
+        self.assertIn("Umask:\t0027\n", Path(f"/proc/{new}/status").read_text())
 
     def test_other_kinds_of_unit(self):
         kinds = [{"user": True}, {"User": "tester", **{key: [v for k, v in HARDENING if k == key]

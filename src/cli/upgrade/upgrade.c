@@ -86,16 +86,10 @@ parse_arguments (char **argv, pid_t *pid, GError **error)
 static gboolean
 may_take_requests (pid_t pid)
 {
-  g_autofree char *path = g_strdup_printf ("/proc/%d/status", pid);
-  g_autofree char *status = NULL;
+  guint64 caught;
 
-  if (!g_file_get_contents (path, &status, NULL, NULL))
-    return TRUE;
-
-  const char *line = strstr (status, "\nSigCgt:");
-
-  return line == NULL ||
-         g_ascii_strtoull (line + strlen ("\nSigCgt:"), NULL, 16) >> (GW_REQUEST_SIGNAL - 1) & 1;
+  return !gw_process_read_status (pid, "SigCgt", 16, &caught) ||
+         caught >> (GW_REQUEST_SIGNAL - 1) & 1;
 }
 
 static gboolean
