@@ -237,6 +237,7 @@ const scenes = {
             soon(() => work.finish(raise(new Error('later'))));
             return true;
         }).set_timeout(100000);
+        lifecycle.on_stop('false', () => false);
         lifecycle.on_stop('async false', async () => false);
         lifecycle.add_hook(new Gracewell.Hook(Stage.STOP, 'async', async () => {
             await Promise.resolve();

@@ -265,6 +265,7 @@ def exceptions():
         return True
 
     lifecycle.on_stop("later", throw_later).set_timeout(100_000)
+    lifecycle.on_stop("false", lambda work: False)
     lifecycle.on_stop("async false", refuse_async)
     lifecycle.add_hook(Gracewell.Hook(Stage.STOP, "async", throw_async))
     lifecycle.on_stop("exception", throw)

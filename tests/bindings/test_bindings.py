@@ -169,7 +169,8 @@ class WithExceptions:
         self.assertEqual(program.wait(), 1)
         self.assertRegex("\n".join(program.out.all()),
                          "^undo: .*schema\nexception: .*schema\nasync: .*Error: schema\n"
-                         "async false: The hook returned [Ff]alse\nlater: .*\ncleanup$")
+                         "async false: The hook returned [Ff]alse\n"
+                         "false: The hook returned [Ff]alse\nlater: .*\ncleanup$")
         self.assertRegex("\n".join(program.err.all()), "hook 'exception' failed .*: schema")
 
     def test_an_async_function_is_awaited_and_no_result_is_needed(self):

@@ -102,10 +102,10 @@ def _call_hook(work: Work, func: HookFunc, *data: object) -> bool:
     except Exception as exception:
         raise _error_from(exception) from None
 
-    if result is None:
+    if isinstance(result, int) and not result:
+        raise _new_error("The hook returned False")
+    if result is None or isinstance(result, int):
         return True
-    if isinstance(result, int):
-        return bool(result)
     if isinstance(result, Awaitable):
         _await_hook(work, result)
         return True

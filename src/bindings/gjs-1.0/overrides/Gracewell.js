@@ -55,8 +55,10 @@ function wrapHook(func) {
         // A generator stands for work that has not been done.
         if (typeof result?.next === 'function')
             throw errorFrom('The hook returned a generator; it must return nothing, a boolean or a promise');
+        if (result !== undefined && !result)
+            throw errorFrom(`The hook returned ${result}`);
         if (typeof result?.then !== 'function')
-            return result === undefined || result;
+            return true;
 
         work.defer();
         finishWithPromise(work, result);
