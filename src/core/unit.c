@@ -300,14 +300,13 @@ gw_unit_declare (GwUnit *self, GwTrait traits)
   warn_of_new_faults (self);
 }
 
-/* Call this when more is wanted in the store. A server needs one more place, for its connections. */
+/* Call this when more is wanted in the store. */
 void
 gw_unit_check_store_size (GwUnit *self)
 {
   guint capacity = gw_store_get_capacity (self->settings);
-  guint n_queues = (self->traits & GW_TRAIT_SERVER) != 0;
 
-  if (capacity > 0 && gw_descriptors_count_wanted_in_store () + n_queues > capacity)
+  if (capacity > 0 && gw_descriptors_count_wanted_in_store () > capacity)
     gw_unit_declare (self, GW_TRAIT_STORE_FULL);
 }
 

@@ -223,11 +223,12 @@ entry_is_kept (const Entry *entry)
   return g_str_has_prefix (entry->name, GW_KEPT_PREFIX);
 }
 
-/* Returns how many the library wants in the store. A stored listener that nobody has asked for will
- * be dropped. */
+/* Returns how many places the library wants in the store. A stored listener that nobody has asked
+ * for will be dropped. Connections take one place, if there is a listener that they can come from. */
 guint
 gw_descriptors_count_wanted_in_store (void)
 {
+  gboolean has_connections = FALSE;
   guint count = 0;
 
   pthread_mutex_lock (&lock);
@@ -237,9 +238,11 @@ gw_descriptors_count_wanted_in_store (void)
 
       count += entry_is_kept (entry) ||
                (entry->claimed && g_str_has_prefix (entry->name, GW_LISTENER_PREFIX));
+      if (!has_connections && entry->claimed && !entry_is_kept (entry))
+        has_connections = sd_is_socket (entry->fd, AF_UNSPEC, SOCK_STREAM, TRUE) > 0;
     }
   pthread_mutex_unlock (&lock);
-  return count;
+  return count + has_connections;
 }
 
 static const Entry *

@@ -44,6 +44,7 @@ struct _GwPump
   State state;
   gboolean accepts_early;
   gboolean has_said_hurry;
+  gboolean has_new_listener;
   /* New clients and known ones alternate when the program is short of room. */
   gboolean is_turn_of_new;
 };
@@ -148,6 +149,15 @@ pump_advance_drain (GwPump *self)
     }
 }
 
+/* This waits for a turn, since a program that changes its address has both listeners for a moment. */
+static void
+pump_check_store_size (GwPump *self)
+{
+  if (self->has_new_listener)
+    gw_lifecycle_check_store_size (self->lifecycle);
+  self->has_new_listener = FALSE;
+}
+
 static gboolean
 pump_take_turn (gpointer data)
 {
@@ -156,6 +166,7 @@ pump_take_turn (gpointer data)
   G_GNUC_UNUSED g_autoptr (GracewellLifecycle) lifecycle = g_object_ref (self->lifecycle);
 
   g_source_set_ready_time (self->source, -1);
+  pump_check_store_size (self);
   gw_connections_collect (self->connections);
   if (pump_is_accepting (self))
     gw_acceptor_collect (self->acceptor);
@@ -281,7 +292,7 @@ void
 gw_pump_add_listener (GwPump *self, GwListener *listener)
 {
   gw_acceptor_add (self->acceptor, listener);
-  gw_lifecycle_check_store_size (self->lifecycle);
+  self->has_new_listener = TRUE;
   if (self->state == STATE_DRAINING)
     gw_drain_retire_listener (self->drain, listener);
   gw_source_wake (self->source);

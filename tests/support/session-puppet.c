@@ -72,6 +72,15 @@ listen_at (const char *address, GSocketType type)
   say (text);
 }
 
+static void
+move_listener (const char *address)
+{
+  GSocket *old_listener = last_listener;
+
+  listen_at (address, G_SOCKET_TYPE_STREAM);
+  gracewell_server_remove_listener (server, old_listener);
+}
+
 /* Blocks until the client sends more. */
 static void
 wait_for_client (GSocket *socket)
@@ -125,6 +134,8 @@ obey (GSocket *socket, const char *command, const char *argument)
     listen_at (argument, G_SOCKET_TYPE_STREAM);
   else if (g_str_equal (command, "remove"))
     gracewell_server_remove_listener (server, last_listener);
+  else if (g_str_equal (command, "move"))
+    move_listener (argument);
   else if (g_str_equal (command, "keep"))
     keep_one (argument);
   else if (g_str_equal (command, "find"))

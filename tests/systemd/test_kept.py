@@ -75,12 +75,19 @@ class Kept(Case):
         until(lambda: "FileDescriptorStoreMax=2 leaves no room" in self.warnings(), "the warning")
 
     def test_a_listener_that_was_dropped_takes_no_place(self):
-        self.serve_changing(f"{SESSION_PUPPET} --listen {self.new_port()} --listen {self.new_port()}",
-                            store=3)
+        first, second = self.new_port(), self.new_port()
+        self.serve_changing(f"{SESSION_PUPPET} --listen {first} --listen {second}", store=3)
         self.change(f"{SESSION_PUPPET} --listen {self.spell(self.address)}")
         self.unit.do("restart")
         self.connect().ask("keep device")
         self.assert_stored(3)
+        self.unit.do("stop")
+        self.assertNotIn("FileDescriptorStoreMax", self.warnings())
+
+    def test_a_change_of_address_needs_no_spare_place(self):
+        self.serve_sessions(store=2)
+        self.unit.wait_for_settings()
+        self.connect().ask(f"move {self.spell(self.new_port())}")
         self.unit.do("stop")
         self.assertNotIn("FileDescriptorStoreMax", self.warnings())
 
@@ -95,10 +102,10 @@ class Kept(Case):
 
 
 class CacheExample(Case):
-    def serve_cache(self):
+    def serve_cache(self, store=16):
         self.file = Path(self.folder, "table")
         self.serve(CACHE, self.spell(self.address), self.file, ExecReload=served.UPGRADE,
-                   Restart="on-failure", RestartSec=0, KillMode="mixed")
+                   Restart="on-failure", RestartSec=0, KillMode="mixed", store=store)
 
     def test_no_hit_is_lost(self):
         def hit(client):
@@ -123,6 +130,14 @@ class CacheExample(Case):
         self.assertEqual(sorted(answers), list(range(1, len(answers) + 1)))
         self.unit.do("stop").do("start")
         self.assertEqual(self.ask_udp(b"home"), str(len(answers) + 1))
+
+    def test_no_place_is_needed_for_connections(self):
+        self.serve_cache(store=2)
+        self.unit.wait_for_settings()
+        self.ask_udp()
+        self.unit.do("restart")
+        self.assertEqual(self.ask_udp(), "2")
+        self.assertNotIn("FileDescriptorStoreMax", self.warnings())
 
     def test_a_crash_loses_no_hit(self):
         self.serve_cache()
