@@ -2,7 +2,8 @@
 
 #pragma once
 
-#include "audit/runs/run.h"
+#include "audit/runs/culprit.h"
+#include "audit/runs/result.h"
 
 extern const char *const gw_verdict_names[GW_N_VERDICTS];
 
@@ -21,7 +22,3 @@ typedef struct
 void gw_run_judge (GwRun *self, const GwCircumstances *circumstances);
 gboolean gw_run_has_ended (const GwRun *self);
 gboolean gw_run_is_faulty (const GwRun *self);
-const char *gw_run_get_result (const GwRun *self);
-const char *gw_run_get_limit (const GwRun *self);
-const char *gw_run_get_error (const GwRun *self);
-const char *gw_run_find_culprit_hook (const GwRun *self);
