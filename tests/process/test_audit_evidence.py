@@ -4,7 +4,7 @@ The wordings are those of systemd 252 and 257.
 """
 
 import harness
-from journals import IDS, SECOND, Case, make_id, process
+from journals import IDS, SECOND, Case, make_id, process, runs
 
 KILLED = "Killing process 77 (rsync) with signal SIGKILL."
 LEFT = "Unit process 78 (worker) remains running after unit stopped."
@@ -135,6 +135,65 @@ class ManagerLines(Case):
             run.manager(message, INVOCATION_ID=None)
         for words in ([], ["web"]):
             self.assert_exit(self.audit(*words), 0, "no invocation IDs")
+
+
+class RefusedStarts(Case):
+    def test_a_restart_that_leaves_the_service_down(self):
+        for result, why in (("dependency", "a dependency failed"),
+                            ("assert", "an assertion failed"), ("timeout", "its job timed out")):
+            for uid, words in ((None, [result]), (1000, [result, "--user"])):
+                self.service(result, uid).start().stopping().end(job="restart").refuse(result)
+                self.expect(*words, verdict="failed", trigger="restart", reason=result, limit=None,
+                            culprit=f"next start: {why}", refusal=result, start_refused=False)
+                self.assert_exit(self.audit("--check", *words), 1)
+                self.assertIn(f"Afterwards: the next start was refused, as {why}\n",
+                              self.audit("--last", *words).stdout)
+
+    def test_a_restart_with_no_process_to_stop_keeps_its_trigger(self):
+        self.service().start().end(job="restart").refuse("assert")
+        self.service().start().end(job="restart").line(REFUSED).refuse("failed")
+        self.assertEqual([(run["trigger"], run["refusal"]) for run in self.runs()],
+                         [("restart", "assert"), ("restart", "start-limit-hit")])
+
+    def test_a_run_that_failed_keeps_its_own_culprit(self):
+        self.service().start().stopping().end("exit-code", job="restart").refuse("dependency")
+        self.expect(reason="exit-code", culprit="status 1", refusal="dependency")
+
+    def test_a_service_that_stays_up_is_not_faulted(self):
+        run = self.service().start().refuse("dependency")
+        self.expect(verdict="running", refusal=None)
+        run.stopping().end()
+        self.expect(verdict="clean", trigger="stop")
+
+    def test_a_refusal_with_no_id_goes_to_the_last_run_however_that_is_found(self):
+        def stop_and_wait(run):
+            until = f"--until=@{run.start().stopping().end().host.now // SECOND + 50}"
+            return run.wait(100 * SECOND), until
+
+        first, until_first = stop_and_wait(self.service())
+        second, until_second = stop_and_wait(self.service())
+        self.service("other").start().stopping().end()
+        second.refuse("dependency", with_id=False)
+        self.service().start()
+        for source in ({"input": self.host.data().decode()}, {}):
+            def verdicts(*words):
+                found = runs("--file=-", *words, **source) if source else self.runs(*words)
+                return [run["verdict"] for run in found]
+
+            self.assertEqual(verdicts(), ["clean", "failed", "clean", "running"])
+            self.assertEqual(verdicts("web", "-n2"), ["failed", "running"])
+            self.assertEqual(verdicts(until_first), ["clean"])
+            self.assertEqual(verdicts(until_second), ["clean", "failed"])
+            self.assertEqual(verdicts("--invocation", first.id), ["clean"])
+            self.assertEqual(verdicts("--invocation", second.id), ["failed"])
+
+    def test_a_refusal_with_no_id_keeps_to_its_manager_and_boot(self):
+        run = self.service().start().stopping().end()
+        self.service(uid=1000).refuse("assert", with_id=False)
+        run.manager("start-failed", JOB_RESULT="assert", INVOCATION_ID=None, **Forgery.OTHER)
+        self.host.reboot()
+        run.refuse("assert", with_id=False)
+        self.expect(verdict="clean")
 
 
 class ScopesAndMounts(Case):

@@ -224,6 +224,11 @@ class Run:
             self.manager("success")
         return self.manager("stopped", JOB_TYPE=job, JOB_RESULT="done") if job else self
 
+    def refuse(self, result, with_id=True):
+        """Fails the next start job. A manager that has unloaded the unit gives no ID."""
+        no_id = {} if with_id else {"INVOCATION_ID": None, "USER_INVOCATION_ID": None}
+        return self.manager("start-failed", JOB_TYPE="start", JOB_RESULT=result, **no_id)
+
     def whole(self, usec=1000):
         """A clean run of the library's, from start to end."""
         return self.start(True).stopping(True).hook("flush", usec).exit().end()

@@ -125,6 +125,28 @@ class Ends:
         self.assertEqual([(found["verdict"], found["start_refused"]) for found in self.runs(unit)],
                          [("clean", False), ("failed", True)])
 
+    def add_to_unit_section(self, unit, lines):
+        folder = Path("/run/systemd", "user" if self.user else "system", f"{unit.name}.d")
+        folder.mkdir()
+        (folder / "a.conf").write_text(f"[Unit]\n{lines}\n")
+        unit.systemctl("daemon-reload")
+
+    def test_a_restart_that_leaves_the_service_down(self):
+        broken = Unit(self, "false", user=self.user, Type="oneshot").name
+        for refusal, lines in (("dependency", f"Requires={broken}\nAfter={broken}"),
+                               ("assert", "AssertPathExists=/nowhere")):
+            unit = self.plain()
+            self.add_to_unit_section(unit, lines)
+            self.expect(unit.do("restart", check=False),
+                        verdict="failed", trigger="restart", refusal=refusal)
+            self.assertEqual(self.check(unit), 1)
+
+    def test_a_refused_start_of_a_unit_that_was_unloaded(self):
+        unit = self.plain()
+        unit.systemctl("stop", unit.name, f"{unit.stem}.target")
+        self.add_to_unit_section(unit, "AssertPathExists=/nowhere")
+        self.expect(unit.do("start", check=False), verdict="failed", refusal="assert")
+
     def test_a_stop_that_lands_on_a_start(self):
         for kind in ("notify", "oneshot"):
             unit = Unit(self, "sleep", "infinity", user=self.user, Type=kind)
@@ -263,10 +285,7 @@ class System(Ends, unittest.TestCase):
 
     def test_a_start_whose_condition_is_unmet_is_no_run(self):
         unit = self.plain().do("stop")
-        Path(f"/run/systemd/system/{unit.name}.d").mkdir()
-        Path(f"/run/systemd/system/{unit.name}.d/a.conf").write_text(
-            "[Unit]\nConditionPathExists=/nowhere\n")
-        run("systemctl", "daemon-reload")
+        self.add_to_unit_section(unit, "ConditionPathExists=/nowhere")
         since = f"--since=@{time.time_ns() // 1000}us"
         unit.do("start")
         last_line = manager.journal("-n1", "-u", unit.name)[0]

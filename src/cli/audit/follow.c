@@ -5,7 +5,7 @@
  *
  * The records of one end arrive one by one. A run is therefore printed only when two rounds in a
  * row have given it the same state. It is printed again if that changes later, as when a stop that
- * was stuck ends, or the start limit refuses a restart. */
+ * was stuck ends, or the manager refuses a restart. */
 
 #include "audit/follow.h"
 
@@ -46,7 +46,7 @@ run_dup_state (const GwRun *run)
 
   return g_strdup_printf ("%s %" G_GINT64_FORMAT " %" G_GINT64_FORMAT " %d %d",
                           SD_ID128_TO_STRING (run->key.invocation), run->pid, moment, run->verdict,
-                          run->manager.start_refused != NULL);
+                          gw_run_get_refusal (run) != NULL);
 }
 
 /* Returns how far back the next query must go. Each machine has its own clock. */

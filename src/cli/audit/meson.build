@@ -22,6 +22,7 @@ audit_dep = declare_dependency(
     'runs/presence.c',
     'runs/process-exit.c',
     'runs/query.c',
+    'runs/refusals.c',
     'runs/reloads.c',
     'runs/result.c',
     'runs/run.c',

@@ -24,6 +24,8 @@
 /* How far a run's log lines can stray past its first and last records. */
 #define LOG_MARGIN G_TIME_SPAN_SECOND
 
+const char *const gw_refusal_results[] = { "dependency", "assert", "timeout", NULL };
+
 /* One thread's reading of one segment. */
 typedef struct
 {
@@ -245,6 +247,16 @@ reader_read_notices (Reader *self)
     reader_read_field (self, "UNIT", *target);
 }
 
+static void
+reader_read_refusals (Reader *self)
+{
+  if (self->journal == NULL)
+    reader_take_from_export (self, FALSE);
+  else
+    for (const char *const *result = gw_refusal_results; *result != NULL; result++)
+      reader_read_field (self, "JOB_RESULT", *result);
+}
+
 static int
 records_compare_newest_first (gconstpointer a, gconstpointer b)
 {
@@ -360,6 +372,18 @@ gw_scan_notices (gint64 since, GPtrArray *segments, GPtrArray *records)
   GwScan scan = { .since = since, .until = G_MAXINT64, .limit = GW_NONE, .records = records };
 
   shared_scan_run (&(SharedScan){ &scan, segments, reader_read_notices }, 1);
+}
+
+/* Returns the records of the jobs that have one of gw_refusal_results, and maybe others. */
+GPtrArray *
+gw_scan_refusals (gint64 since, GPtrArray *segments)
+{
+  GwScan scan = {
+    .since = since, .until = G_MAXINT64, .limit = GW_NONE, .records = gw_records_new ()
+  };
+
+  shared_scan_run (&(SharedScan){ &scan, segments, reader_read_refusals }, 1);
+  return scan.records;
 }
 
 /* journald can name the wrong invocation, so a line from within the run counts whatever it says. */

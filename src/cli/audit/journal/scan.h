@@ -22,9 +22,13 @@ typedef struct
   GPtrArray *records; /* From gw_records_new(). */
 } GwScan;
 
+/* The JOB_RESULT of each kind of start job that fails before it runs anything. */
+extern const char *const gw_refusal_results[];
+
 void gw_scan_runs (GwScan *scan, GPtrArray *segments);
 void gw_scan_runs_of_each (GPtrArray *scans, GPtrArray *segments);
 void gw_scan_notices (gint64 since, GPtrArray *segments, GPtrArray *records);
+GPtrArray *gw_scan_refusals (gint64 since, GPtrArray *segments);
 gboolean gw_pattern_matches (const char *pattern, const char *text);
 gboolean gw_patterns_match (GPtrArray *patterns, const char *text);
 

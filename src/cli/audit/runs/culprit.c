@@ -67,6 +67,21 @@ run_describe_process_exit (const GwRun *self)
   return g_strconcat (self->manager.stopping != NULL ? "umount: " : "mount: ", how, NULL);
 }
 
+/* Returns why the next start was refused, unless that was the start limit; or else NULL. */
+const char *
+gw_run_describe_blocked_start (const GwRun *self)
+{
+  const GwRecord *refusal = self->manager.start_blocked;
+
+  if (refusal == NULL)
+    return NULL;
+  if (gw_record_is (refusal, GW_FIELD_JOB_RESULT, "dependency"))
+    return "a dependency failed";
+  if (gw_record_is (refusal, GW_FIELD_JOB_RESULT, "assert"))
+    return "an assertion failed";
+  return "its job timed out";
+}
+
 static char *
 run_describe_manager_evidence (const GwRun *self)
 {
@@ -85,6 +100,8 @@ run_describe_manager_evidence (const GwRun *self)
     return run_describe_process_exit (self);
   if (manager->start_refused != NULL)
     return g_steal_pointer (&setting);
+  if (manager->start_blocked != NULL)
+    return g_strconcat ("next start: ", gw_run_describe_blocked_start (self), NULL);
   if (self->killed->len > 0)
     return processes_describe (self->killed, "killed");
   if (self->left->len > 0)

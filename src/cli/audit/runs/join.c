@@ -5,6 +5,7 @@
 #include "audit/runs/join.h"
 
 #include "audit/runs/instances.h"
+#include "audit/runs/refusals.h"
 
 #include <string.h>
 
@@ -73,10 +74,11 @@ record_get_invocation_key (const GwRecord *record)
   return key;
 }
 
+/* @strays is from gw_refusals_map_strays(). */
 static void
-invocations_add_proven (GHashTable *invocations, GwRecord *record)
+invocations_add_proven (GHashTable *invocations, GwRecord *record, GHashTable *strays)
 {
-  GwRunKey key = record_get_invocation_key (record);
+  GwRunKey key = record_get_invocation_key (g_hash_table_lookup (strays, record) ?: record);
   GPtrArray *records = g_hash_table_lookup (invocations, &key);
 
   if (records == NULL)
@@ -133,6 +135,7 @@ gw_runs_join (GPtrArray *records)
 {
   g_autoptr (GHashTable) invocations = g_hash_table_new_full (
       gw_run_key_hash, gw_run_key_equal, g_free, (GDestroyNotify) g_ptr_array_unref);
+  g_autoptr (GHashTable) strays = gw_refusals_map_strays (records);
   GPtrArray *runs = g_ptr_array_new_with_free_func ((GDestroyNotify) gw_run_free);
   GHashTableIter iter;
   gpointer key, group;
@@ -142,7 +145,7 @@ gw_runs_join (GPtrArray *records)
       GwRecord *record = records->pdata[i];
 
       if (record->proof == GW_PROOF_FULL && !GW_KIND_IS_NOTICE (record->kind))
-        invocations_add_proven (invocations, record);
+        invocations_add_proven (invocations, record, strays);
     }
   for (guint i = 0; i < records->len; i++)
     if (((GwRecord *) records->pdata[i])->proof != GW_PROOF_FULL)

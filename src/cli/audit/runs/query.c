@@ -11,6 +11,7 @@
 #include "audit/journal/scan.h"
 #include "audit/runs/circumstances.h"
 #include "audit/runs/join.h"
+#include "audit/runs/refusals.h"
 #include "audit/runs/verdict.h"
 
 #include <string.h>
@@ -52,7 +53,7 @@ query_wants_unit (const Query *self, const GwRunKey *key)
   return self->patterns->len == 0 || gw_patterns_match (self->patterns, key->unit);
 }
 
-/* @is_latest says that the scan found no later run of its unit. The start limit may then have
+/* @is_latest says that the scan found no later run of its unit. The manager may then have
  * refused one at any time. A run that has gone since the scan may also have left records behind
  * it. */
 static gboolean
@@ -123,6 +124,29 @@ query_complete_runs (const Query *self,
       gw_scan_runs (&(GwScan){ scan->managers, ids, TRUE, 0, G_MAXINT64, GW_NONE, answer->records },
                     segments);
     }
+  g_ptr_array_unref (answer->joined);
+  answer->joined = gw_runs_join (answer->records);
+}
+
+/* A refused start may have no invocation ID by which query_complete_runs() could find it. */
+static void
+query_complete_refusals (const Query *self, const GwScan *scan, GwAnswer *answer)
+{
+  if (!scan->by_invocation && scan->until == G_MAXINT64)
+    return;
+
+  g_autoptr (GHashTable) units = g_hash_table_new (g_str_hash, g_str_equal);
+
+  for (guint i = 0; i < answer->joined->len; i++)
+    {
+      const GwRun *run = answer->joined->pdata[i];
+
+      if (query_wants_unit (self, &run->key) && gw_run_is_of_listed_type (run))
+        g_hash_table_add (units, (char *) run->key.unit);
+    }
+  if (!gw_refusals_scan_strays (scan, units, self->journal->segments))
+    return;
+
   g_ptr_array_unref (answer->joined);
   answer->joined = gw_runs_join (answer->records);
 }
@@ -261,6 +285,7 @@ query_attempt (const Query *self, gint64 limit)
                         .patterns = g_ptr_array_ref (self->patterns),
                         .unmatched = g_ptr_array_new () };
   query_complete_runs (self, &scan, answer, presence);
+  query_complete_refusals (self, &scan, answer);
   query_read_notices (self, answer);
   gw_runs_judge (answer->joined, answer->notices, self->journal, presence);
 

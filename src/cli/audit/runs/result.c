@@ -6,6 +6,7 @@
 #include "audit/runs/result.h"
 
 #include "audit/runs/process-exit.h"
+#include "audit/runs/refusals.h"
 
 #include <systemd/sd-messages.h>
 
@@ -31,6 +32,15 @@ gw_run_get_limit (const GwRun *self)
   if (self->manager.start_refused != NULL)
     return "StartLimitBurst";
   return NULL;
+}
+
+/* Returns the manager's word for why it refused the start that came after the run, or NULL. */
+const char *
+gw_run_get_refusal (const GwRun *self)
+{
+  if (self->manager.start_refused != NULL)
+    return "start-limit-hit";
+  return gw_record_get_refusal (self->manager.start_blocked);
 }
 
 /* Returns the library's record that says what went wrong, or NULL. */

@@ -6,6 +6,7 @@
 
 const char *gw_run_get_result (const GwRun *self);
 const char *gw_run_get_limit (const GwRun *self);
+const char *gw_run_get_refusal (const GwRun *self);
 const GwRecord *gw_run_find_report (const GwRun *self);
 const char *gw_run_get_error (const GwRun *self);
 gboolean gw_run_has_result (const GwRun *self, const char *result);

@@ -9,6 +9,7 @@
 #include "audit/runs/run.h"
 
 #include "audit/journal/manager-lines.h"
+#include "audit/runs/refusals.h"
 #include "audit/runs/reloads.h"
 
 #include <string.h>
@@ -110,6 +111,17 @@ manager_view_add_while_alive (GwManagerView *self, const GwRecord *record)
     self->result = record;
 }
 
+/* A start job for a unit that is up fails too if a dependency does, but the unit stays up. The
+ * manager tests assertions, and forgets an invocation ID, only when the unit is down. */
+static void
+manager_view_add_refusal (GwManagerView *self, const GwRecord *record)
+{
+  if (self->over != NULL || self->stopping != NULL ||
+      gw_record_is (record, GW_FIELD_JOB_RESULT, "assert") ||
+      sd_id128_is_null (record->key.invocation))
+    keep_first (&self->start_blocked, record);
+}
+
 /* Takes the manager's records in order of time. */
 void
 gw_manager_view_add (GwManagerView *self, const GwRecord *record)
@@ -119,7 +131,9 @@ gw_manager_view_add (GwManagerView *self, const GwRecord *record)
     keep_first (&self->start_refused, record);
   else if (record->kind == GW_KIND_STOPPED)
     keep_first (&self->stopped, record);
-  else if (record->kind == GW_KIND_START_FAILED)
+  else if (gw_record_get_refusal (record) != NULL)
+    manager_view_add_refusal (self, record);
+  else if (record->kind == GW_KIND_START_FAILED && self->stopped == NULL)
     keep_first (&self->start_failed, record);
   else if (record->kind == GW_KIND_RESTART_SCHEDULED && self->stopped == NULL)
     keep_first (&self->restart_scheduled, record);

@@ -63,6 +63,7 @@ typedef struct
   const GwRecord *restart_scheduled;
   const GwRecord *stopped;
   const GwRecord *start_refused; /* The start limit refused the start that came after it. */
+  const GwRecord *start_blocked; /* That start was refused for another reason. */
   const GwRecord *over;          /* The first that shows that it is over. */
   gboolean skipped;
 } GwManagerView;

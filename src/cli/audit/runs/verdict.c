@@ -44,7 +44,7 @@ run_has_failed (const GwRun *self)
 {
   const GwManagerView *manager = &self->manager;
 
-  if (gw_run_has_outcome (self, "failed") || manager->start_refused != NULL ||
+  if (gw_run_has_outcome (self, "failed") || gw_run_get_refusal (self) != NULL ||
       gw_record_is (manager->stopped, GW_FIELD_JOB_RESULT, "failed"))
     return TRUE;
 
@@ -160,8 +160,8 @@ run_find_reason (const GwRun *self)
 
   if (reason == NULL)
     reason = gw_record_text (self->manager.result, GW_FIELD_UNIT_RESULT);
-  if (reason == NULL && self->manager.start_refused != NULL)
-    reason = "start-limit-hit";
+  if (reason == NULL)
+    reason = gw_run_get_refusal (self);
   return reason;
 }
 

@@ -173,6 +173,9 @@ page_add_manager_result (GwPage *page, const GwRun *run)
   if (manager->start_refused != NULL)
     page_add_fact (page, "Afterwards",
                    "the next start was refused, as StartLimitBurst= was used up");
+  else if (manager->start_blocked != NULL)
+    page_add_fact (page, "Afterwards", "the next start was refused, as %s",
+                   gw_run_describe_blocked_start (run));
   else if (manager->restart_scheduled != NULL)
     page_add_fact (page, "Afterwards", "restarted automatically");
 }

@@ -223,6 +223,7 @@ gw_view_run_json (GString *text, const GwRun *run)
   set_number (object, "predecessor_pid", run->predecessor_pid);
   json_object_set_array_member (object, "failed_reloads", describe_failed_reloads (run));
   json_object_set_array_member (object, "warnings", describe_warnings (run));
+  set_text (object, "refusal", gw_run_get_refusal (run));
   print_line (text, object);
 }
 
