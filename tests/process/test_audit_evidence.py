@@ -137,6 +137,83 @@ class ManagerLines(Case):
             self.assert_exit(self.audit(*words), 0, "no invocation IDs")
 
 
+def relayed(name):
+    return f"Sent signal {name} to main process 5 (web) on client request."
+
+
+class Triggers(Case):
+    def test_a_signal_from_systemctl_kill_counts_if_the_end_follows(self):
+        cases = [("SIGTERM", 0, "outside"), ("SIGINT", 60, "outside"), ("SIGTERM", 3600, "self"),
+                 ("SIGHUP", 0, "outside"), ("SIGHUP", 5, "self"), ("SIGRTMIN+3", 0, "outside")]
+        for name, seconds, _ in cases:
+            self.service().start().line(relayed(name)).wait(seconds * SECOND).end(job=None)
+        self.assertEqual([(run["trigger"], run["verdict"]) for run in self.runs()],
+                         [(trigger, "clean") for _, _, trigger in cases])
+
+    def test_a_later_signal_does_not_hide_the_one_that_began_the_stop(self):
+        run = self.service().start().line(relayed("SIGTERM")).line(relayed("SIGHUP"))
+        run.wait(5 * SECOND).end(job=None)
+        self.expect(trigger="outside")
+
+    def test_a_crash_is_from_outside_only_if_that_signal_was_sent(self):
+        for name in ("SIGABRT", "SIGHUP"):
+            run = self.service().start().line(relayed(name)).wait(20 * SECOND)
+            run.end("core-dump", "dumped", 6, job=None)
+        self.assertEqual(self.column("trigger"), ["outside", "self"])
+
+    def test_a_signal_after_the_end_began_is_not_the_trigger(self):
+        run = self.service().start()
+        run.manager("process-exit", COMMAND="ExecStart", EXIT_CODE="exited", EXIT_STATUS=3)
+        run.line(relayed("SIGTERM")).manager("failure", UNIT_RESULT="exit-code")
+        run = self.service().start(True).record("stopping", REASON="requested").wait(SECOND)
+        run.line(relayed("SIGTERM")).exit().end(job=None)
+        self.assertEqual(self.column("trigger"), ["self", "self"])
+
+    def test_a_signal_to_a_lesser_process_ends_a_scope_and_no_service(self):
+        for unit in ("web", "a.scope"):
+            for name in ("SIGTERM", "SIGKILL"):
+                line = f"Sending signal {name} to process 7 (a) on client request."
+                self.service(unit).start().line(line).end(job=None)
+        self.assertEqual(self.column("trigger"), ["self", "self", "outside", "outside"])
+
+    def test_a_signal_to_a_user_service_that_ends_in_silence(self):
+        for name in ("SIGTERM", "SIGHUP", "SIGTERM"):
+            self.service(uid=1000).start().line(relayed(name))
+        self.assertEqual(self.column("trigger", "--user"), ["outside", "self", None])
+
+    def test_rotating_the_logs_does_not_date_a_run(self):
+        run = self.service().start().wait(100 * SECOND).line(relayed("SIGHUP"))
+        self.assert_exit(self.audit("--check", f"--since=@{run.host.now // SECOND - 50}"), 2)
+
+    def test_a_timeout_after_the_main_process_has_ended_is_not_the_trigger(self):
+        self.service().start().line(TIMED_OUT).line(KILLED).manager("failure", UNIT_RESULT="timeout")
+        for number in (11, 9):
+            run = self.service().start()
+            run.manager("process-exit", COMMAND="ExecStart", EXIT_CODE="killed", EXIT_STATUS=number)
+            run.line(TIMED_OUT).line(KILLED).manager("failure", UNIT_RESULT="signal")
+        run = self.service().start().line("Service reached runtime time limit. Stopping.")
+        run.line(TIMED_OUT).end("timeout", "killed", 9, job=None)
+        self.assertEqual([(run["trigger"], run["verdict"]) for run in self.runs()],
+                         [("self", "timeout"), ("self", "crashed"), ("outside", "killed"),
+                          ("outside", "timeout")])
+
+    def test_the_death_of_a_command_after_the_main_process_is_not_the_trigger(self):
+        run = self.service().start()
+        run.manager("process-exit", COMMAND="ExecStopPost", EXIT_CODE="killed", EXIT_STATUS=9)
+        run.manager("failure", UNIT_RESULT="signal")
+        self.expect(trigger="self", verdict="killed")
+
+    def test_a_stop_that_lands_on_a_reload_and_times_out(self):
+        self.service().start().manager("reloading").line(TIMED_OUT).end("timeout", "killed", 9)
+        self.expect(trigger="stop")
+
+    def test_only_the_manager_tells_of_a_signal(self):
+        run = self.service().start().line(relayed("SIGTERM"), **Forgery.OTHER)
+        run.say(f"{run.unit}: {relayed('SIGTERM')}", UNIT=run.unit, INVOCATION_ID=run.id)
+        run.line(f"Failed to parse MAINPID= field: {relayed('SIGTERM')}").end(job=None)
+        self.expect(trigger="self")
+
+
 class RefusedStarts(Case):
     def test_a_restart_that_leaves_the_service_down(self):
         for result, why in (("dependency", "a dependency failed"),

@@ -113,6 +113,15 @@ class Ends:
         os.kill(helper["pid"], signal.SIGKILL)
         self.assertEqual(helper["command"], "tail")
 
+    def test_systemctl_kill(self):
+        for option in ("-sTERM", "-sINT", "-sABRT"):
+            self.expect(self.plain().do("kill", option), trigger="outside")
+
+    def test_a_timeout_after_the_service_has_ended_by_itself(self):
+        unit = self.start("true", Type="simple", ExecStopPost="sleep infinity",
+                          TimeoutStopSec="100ms")
+        self.expect(unit, verdict="timeout", trigger="self")
+
     def test_which_limit_fired(self):
         slow = Unit(self, "sleep", "infinity", user=self.user, TimeoutStartSec="100ms")
         self.expect(slow.do("start", check=False), verdict="timeout", limit="TimeoutStartSec")

@@ -19,6 +19,7 @@ audit_dep = declare_dependency(
     'runs/culprit.c',
     'runs/instances.c',
     'runs/join.c',
+    'runs/manager-view.c',
     'runs/presence.c',
     'runs/process-exit.c',
     'runs/query.c',

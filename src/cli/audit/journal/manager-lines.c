@@ -10,14 +10,16 @@
  * The lines of a stop that are left out on purpose:
  *
  * - "Found left-over process" repeats, at the next start, what "remains running" said.
- * - "Sent signal ... on client request" with a signal other than SIGKILL shows in what follows it.
  * - "Stop job pending for unit", "Triggering OnFailure= dependencies", "Mount disappeared even
  *   though umount process failed" and "Watchdog disabled" say nothing against the stop.
  * - "Cleaning timed out" and "Mount operation timed out" are about `systemctl clean` and `bind`. */
 
 #include "audit/journal/manager-lines.h"
 
+#include "base/signal-name.h"
+
 #include <fnmatch.h>
+#include <signal.h>
 #include <string.h>
 #include <systemd/sd-messages.h>
 
@@ -55,6 +57,8 @@ static const struct
   { "Sent signal SIGKILL to * process * (*) on client request.", GW_KIND_KILLED },
   { "Sending signal SIGKILL to process * (*) on client request.", GW_KIND_KILLED },
   { "Killed unit cgroup *on client request.", GW_KIND_KILLED },
+  { "Sent signal SIG* to * process * (*) on client request.", GW_KIND_SIGNAL_RELAYED },
+  { "Sending signal SIG* to process * (*) on client request.", GW_KIND_SIGNAL_RELAYED },
   { "Unit process * (*) remains running after unit stopped.", GW_KIND_LEFT_RUNNING },
   { "Start request repeated too quickly.", GW_KIND_START_REFUSED },
 
@@ -190,4 +194,24 @@ gw_manager_line_dup_process (const GwRecord *record, gint64 *pid)
   number += strlen (" process ");
   *pid = gw_number_parse (number, strcspn (number, " "));
   return g_strndup (open + 1, close - open - 1);
+}
+
+/* Returns the signal that `systemctl kill` had the manager send, or 0 for any other line. A signal
+ * to one of a service's lesser processes does not count, as the service outlives those. */
+int
+gw_manager_line_get_relayed_signal (const GwRecord *record)
+{
+  const char *text = gw_manager_line_get_text (record);
+
+  if ((record->kind != GW_KIND_SIGNAL_RELAYED && record->kind != GW_KIND_KILLED) ||
+      !g_str_has_suffix (text, " on client request.") ||
+      (g_str_has_suffix (record->key.unit, ".service") && !g_str_has_prefix (text, "Sent ")))
+    return 0;
+  if (record->kind == GW_KIND_KILLED)
+    return SIGKILL;
+
+  const char *start = strstr (text, "SIG");
+  g_autofree char *name = g_strndup (start, strcspn (start, " "));
+
+  return gw_signal_from_string (name);
 }

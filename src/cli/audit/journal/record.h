@@ -100,7 +100,8 @@ typedef enum
   GW_KIND_STOPPING,
   GW_KIND_LIMIT,
   GW_KIND_OUT_OF_MEMORY,
-  GW_KIND_SIGNALLED, /* It sent a process some signal other than SIGKILL. */
+  GW_KIND_SIGNAL_RELAYED, /* It sent a signal other than SIGKILL for `systemctl kill`. */
+  GW_KIND_SIGNALLED,      /* It sent one by itself. */
   GW_KIND_KILLED,
   GW_KIND_TROUBLE, /* It could not do what the stop needed. */
   GW_KIND_PROCESS_EXIT,

@@ -7,8 +7,9 @@
  * it is found by elimination, and the records of the others are left out.
  *
  * The instances of an upgrade share the invocation, and each successor names its predecessor. The
- * manager's records are shared out among them: the start goes to the first, a reload to the one
- * that was the main process then, a kill to its victim, and the rest to the last main process. */
+ * manager's records are shared out among them: the start goes to the first, a reload or a signal
+ * to the one that was the main process then, a kill to its victim, and the rest to the last main
+ * process. */
 
 #include "audit/runs/instances.h"
 
@@ -277,7 +278,7 @@ invocation_find_subject (const Invocation *self, const GwRecord *record, Process
   if (record->kind == GW_KIND_STARTING || record->kind == GW_KIND_STARTED)
     return self->instances->pdata[0];
   if (record->kind == GW_KIND_RELOADING || record->kind == GW_KIND_RELOAD_TIMED_OUT ||
-      record->kind == GW_KIND_RELOAD_JOB_ENDED ||
+      record->kind == GW_KIND_RELOAD_JOB_ENDED || record->kind == GW_KIND_SIGNAL_RELAYED ||
       gw_record_is (record, GW_FIELD_COMMAND, "ExecReload"))
     return main_then;
 

@@ -1,15 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 
-/* Reads what happened in one run from its records.
- *
- * The manager keeps a unit's invocation ID until the next start, so what it says later (a start
- * that was skipped or refused, a restart that was called off) carries the ID of a run that is over.
- * The first result ends a run. */
+/* Reads what happened in one run from its records. */
 
 #include "audit/runs/run.h"
 
 #include "audit/journal/manager-lines.h"
-#include "audit/runs/refusals.h"
 #include "audit/runs/reloads.h"
 
 #include <string.h>
@@ -75,77 +70,6 @@ keep_latest (const GwRecord **place, const GwRecord *record)
 {
   if (*place == NULL || (record != NULL && record->usec > (*place)->usec))
     *place = record;
-}
-
-/* A success is logged too, at debug level. A failed reload does not count against the stop. */
-static gboolean
-process_exit_spoils_run (const GwRecord *record)
-{
-  const char *message = gw_record_text (record, GW_FIELD_MESSAGE);
-
-  return (message == NULL || !g_str_has_suffix (message, "(success)")) &&
-         !gw_record_is (record, GW_FIELD_COMMAND, "ExecReload");
-}
-
-static void
-manager_view_add_while_alive (GwManagerView *self, const GwRecord *record)
-{
-  if (record->kind == GW_KIND_STARTING || record->kind == GW_KIND_STARTED)
-    keep_first (&self->first, record);
-
-  if (record->kind == GW_KIND_STARTED)
-    keep_first (&self->started, record);
-  else if (record->kind == GW_KIND_STOPPING)
-    keep_first (&self->stopping, record);
-  else if (record->kind == GW_KIND_LIMIT)
-    keep_first (&self->limit, record);
-  else if (record->kind == GW_KIND_OUT_OF_MEMORY)
-    self->out_of_memory = record;
-  else if (record->kind == GW_KIND_TROUBLE)
-    self->trouble = record;
-  else if (record->kind == GW_KIND_SKIPPED)
-    self->skipped = TRUE;
-  else if (record->kind == GW_KIND_PROCESS_EXIT && process_exit_spoils_run (record))
-    keep_first (&self->process_exit, record);
-  else if (record->kind == GW_KIND_RESULT)
-    self->result = record;
-}
-
-/* A start job for a unit that is up fails too if a dependency does, but the unit stays up. The
- * manager tests assertions, and forgets an invocation ID, only when the unit is down. */
-static void
-manager_view_add_refusal (GwManagerView *self, const GwRecord *record)
-{
-  if (self->over != NULL || self->stopping != NULL ||
-      gw_record_is (record, GW_FIELD_JOB_RESULT, "assert") ||
-      sd_id128_is_null (record->key.invocation))
-    keep_first (&self->start_blocked, record);
-}
-
-/* Takes the manager's records in order of time. */
-void
-gw_manager_view_add (GwManagerView *self, const GwRecord *record)
-{
-  if (record->kind == GW_KIND_START_REFUSED ||
-      gw_record_is (record, GW_FIELD_UNIT_RESULT, "start-limit-hit"))
-    keep_first (&self->start_refused, record);
-  else if (record->kind == GW_KIND_STOPPED)
-    keep_first (&self->stopped, record);
-  else if (gw_record_get_refusal (record) != NULL)
-    manager_view_add_refusal (self, record);
-  else if (record->kind == GW_KIND_START_FAILED && self->stopped == NULL)
-    keep_first (&self->start_failed, record);
-  else if (record->kind == GW_KIND_RESTART_SCHEDULED && self->stopped == NULL)
-    keep_first (&self->restart_scheduled, record);
-  else if (self->over == NULL)
-    manager_view_add_while_alive (self, record);
-
-  /* A user's manager logs no result for a success, so one of the others may be all that there
-   * is. */
-  if (record == self->result || record->kind == GW_KIND_STOPPED ||
-      record->kind == GW_KIND_RESTART_SCHEDULED || record->kind == GW_KIND_LEFT_RUNNING ||
-      record->kind == GW_KIND_RESOURCES_USED)
-    keep_first (&self->over, record);
 }
 
 static void
@@ -286,7 +210,8 @@ run_find_last_sign_of_life (const GwRun *self, GPtrArray *records)
     {
       const GwRecord *record = records->pdata[i];
 
-      if (last == NULL || record->kind != GW_KIND_RELOADING)
+      if (last == NULL ||
+          (record->kind != GW_KIND_RELOADING && record->kind != GW_KIND_SIGNAL_RELAYED))
         keep_latest (&last, record);
     }
   return last;

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "audit/journal/record.h"
+#include "audit/runs/manager-view.h"
 
 /* How far apart the records of one moment can be, such as a result and "Stopped". */
 #define GW_SAME_MOMENT (50 * G_TIME_SPAN_MILLISECOND)
@@ -47,26 +47,6 @@ typedef struct
   const char *kind; /* "reload" or "upgrade" */
   char *error;      /* (owned) (nullable) */
 } GwFailedReload;
-
-/* What the manager said of a run. Each record is (nullable). */
-typedef struct
-{
-  const GwRecord *first; /* Starting, or else Started. */
-  const GwRecord *started;
-  const GwRecord *start_failed;
-  const GwRecord *stopping;
-  const GwRecord *limit; /* The first that fired. */
-  const GwRecord *out_of_memory;
-  const GwRecord *trouble;
-  const GwRecord *process_exit; /* The first that went wrong. */
-  const GwRecord *result;
-  const GwRecord *restart_scheduled;
-  const GwRecord *stopped;
-  const GwRecord *start_refused; /* The start limit refused the start that came after it. */
-  const GwRecord *start_blocked; /* That start was refused for another reason. */
-  const GwRecord *over;          /* The first that shows that it is over. */
-  gboolean skipped;
-} GwManagerView;
 
 /* One life of one unit: an invocation, or where upgrades divide that, one instance of it. Its
  * records belong to whoever joined them. */
@@ -122,8 +102,6 @@ typedef struct
 
   GPtrArray *log_lines; /* (owned) (nullable) (element-type GwRecord) Set by the query, if asked. */
 } GwRun;
-
-void gw_manager_view_add (GwManagerView *self, const GwRecord *record);
 
 GwRun *gw_run_new (const GwRunKey *key);
 void gw_run_free (GwRun *self);

@@ -1,10 +1,22 @@
 /* SPDX-License-Identifier: MIT */
 
-/* Tells what set off the end of a run that has its verdict. */
+/* Tells what set off the end of a run that has its verdict.
+ *
+ * The manager logs its jobs, its limits and the signals that it sends for `systemctl kill`. It does
+ * not log that a main process has ended well, which includes death by SIGTERM, SIGINT or SIGHUP. So
+ * whether a signal ended a run must often be told from how soon the end followed. */
 
 #include "audit/runs/trigger.h"
 
+#include "audit/journal/manager-lines.h"
+#include "audit/runs/process-exit.h"
 #include "audit/runs/result.h"
+
+/* How long a process may take to end after a signal that asks it to. This is the manager's default
+ * TimeoutStopSec=. */
+#define STOP_SIGNAL_REACH (90 * G_TIME_SPAN_SECOND)
+/* The same after any other signal, such as the SIGHUP that has a service reopen its logs. */
+#define OTHER_SIGNAL_REACH G_TIME_SPAN_SECOND
 
 /* Whether a job of the manager's set the stop off. There is no "Stopping" when there was no process
  * to stop, or when the stop landed on a start or a reload. But "Stopped" also comes, later, when
@@ -24,9 +36,69 @@ run_was_stopped_by_job (const GwRun *self)
 
   gint64 delay = manager->stopped->usec - self->end->usec;
 
-  if (sender == manager->stopped->pid || (manager->first != NULL && manager->started == NULL))
+  if (sender == manager->stopped->pid || manager->reloading != NULL ||
+      (manager->first != NULL && manager->started == NULL))
     return delay < G_TIME_SPAN_SECOND;
   return self->cause == NULL && manager->process_exit == NULL && delay < GW_SAME_MOMENT;
+}
+
+/* Returns the first record that shows that the run was ending, or NULL. A user's manager may log
+ * none. */
+static const GwRecord *
+run_find_first_sign_of_end (const GwRun *self)
+{
+  const GwRecord *signs[] = { self->cause, self->manager.process_exit, self->manager.limit };
+  const GwRecord *first = self->end;
+
+  for (gsize i = 0; i < G_N_ELEMENTS (signs); i++)
+    if (signs[i] != NULL && (first == NULL || signs[i]->usec < first->usec))
+      first = signs[i];
+  return first;
+}
+
+/* The manager logs a signal after it has sent it, so the library's record of it can come first.
+ * @relayed is (nullable). */
+static gboolean
+signal_reaches_end (const GwRecord *relayed, const GwRecord *end, GTimeSpan reach)
+{
+  return relayed != NULL && end->usec >= relayed->usec - GW_SAME_MOMENT &&
+         end->usec <= relayed->usec + reach;
+}
+
+static gboolean
+run_was_ended_by_relayed_signal (const GwRun *self)
+{
+  const GwManagerView *manager = &self->manager;
+
+  if (manager->relayed == NULL)
+    return FALSE;
+
+  const GwRecord *end = run_find_first_sign_of_end (self);
+  int fatal_signal = gw_process_exit_get_signal (manager->process_exit);
+
+  if (end == NULL)
+    return manager->relayed_stop != NULL;
+  return fatal_signal == gw_manager_line_get_relayed_signal (manager->relayed) ||
+         signal_reaches_end (manager->relayed_stop, end, STOP_SIGNAL_REACH) ||
+         signal_reaches_end (manager->relayed, end, OTHER_SIGNAL_REACH);
+}
+
+/* TimeoutStopSec= times a stop that something else has begun. */
+static gboolean
+run_has_stop_timeout (const GwRun *self)
+{
+  return g_strcmp0 (gw_run_get_limit (self), "TimeoutStopSec") == 0;
+}
+
+/* Whether the process that failed was a command that the end of the main process set off, or cut
+ * short. */
+static gboolean
+run_failed_in_aftermath (const GwRun *self)
+{
+  const char *command = gw_record_text (self->manager.process_exit, GW_FIELD_COMMAND);
+
+  return command != NULL &&
+         (g_str_has_prefix (command, "ExecStop") || g_str_equal (command, "ExecReload"));
 }
 
 /* For a stop that no job set off: whether something other than the service itself ended it. */
@@ -37,6 +109,8 @@ run_was_ended_from_outside (const GwRun *self)
 
   if (self->cause != NULL && sender != GW_NONE)
     return sender != self->cause->pid;
+  if (run_was_ended_by_relayed_signal (self))
+    return TRUE;
   if (gw_run_get_failure_signal (self) != 0)
     return self->verdict != GW_VERDICT_CRASHED;
   if (self->cause != NULL)
@@ -44,9 +118,11 @@ run_was_ended_from_outside (const GwRun *self)
 
   /* The manager also kills, and times, what is left after the main process has exited by itself. */
   if (self->verdict == GW_VERDICT_KILLED)
-    return gw_run_died_of_signal (self) || !self->is_watched;
-  return self->verdict == GW_VERDICT_OOM || self->verdict == GW_VERDICT_WATCHDOG ||
-         self->verdict == GW_VERDICT_TIMEOUT || self->manager.limit != NULL;
+    return (gw_run_died_of_signal (self) && !run_failed_in_aftermath (self)) || !self->is_watched;
+  if (self->verdict == GW_VERDICT_OOM || self->verdict == GW_VERDICT_WATCHDOG)
+    return TRUE;
+  return (self->verdict == GW_VERDICT_TIMEOUT || self->manager.limit != NULL) &&
+         !run_has_stop_timeout (self);
 }
 
 const char *
