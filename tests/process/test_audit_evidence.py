@@ -84,8 +84,10 @@ class ManagerLines(Case):
         for lines in LIMITS.values():
             for line in lines:
                 self.service().start().line(line).line(TIMED_OUT).end("timeout")
-        self.assertEqual(self.column("culprit"),
-                         [f"{limit}=" for limit, lines in LIMITS.items() for _ in lines])
+        self.assertEqual(self.column("limit"),
+                         [limit for limit, lines in LIMITS.items() for _ in lines])
+        for run in self.runs():
+            self.assertIn(f"{run['limit']}=", run["culprit"])
 
     def test_a_limit_counts_where_the_journal_ends_before_the_result(self):
         self.service().start().stopping().line(TIMED_OUT).line(KILLED)
@@ -212,6 +214,68 @@ class Triggers(Case):
         run.say(f"{run.unit}: {relayed('SIGTERM')}", UNIT=run.unit, INVOCATION_ID=run.id)
         run.line(f"Failed to parse MAINPID= field: {relayed('SIGTERM')}").end(job=None)
         self.expect(trigger="self")
+
+
+class Culprits(Case):
+    NO_FILE = "Failed to load environment files: No such file or directory"
+
+    def test_the_command_that_hung(self):
+        culprits = {
+            "condition operation timed out. Terminating.": "ExecCondition (TimeoutStartSec=)",
+            "start-pre operation timed out. Terminating.": "ExecStartPre (TimeoutStartSec=)",
+            "start operation timed out. Terminating.": "rsync (TimeoutStartSec=)",
+            "start-post operation timed out. Terminating.": "ExecStartPost (TimeoutStartSec=)",
+            "Stopping timed out. Terminating.": "ExecStop (TimeoutStopSec=)",
+            "State 'stop-post' timed out. Aborting.": "ExecStopPost (TimeoutStopSec=)"}
+        for line in culprits:
+            self.service().start().line(line).line(TIMED_OUT).line(KILLED).end("timeout")
+        self.assertEqual(self.column("culprit"), list(culprits.values()))
+
+    def test_a_stop_that_lands_on_a_reload(self):
+        def stop_in_reload():
+            return self.service().start().manager("reloading").manager(
+                "process-exit", COMMAND="ExecReload", EXIT_CODE="killed", EXIT_STATUS=15)
+
+        stop_in_reload().manager("failure", UNIT_RESULT="signal").manager("stopped")
+        self.expect(verdict="killed", trigger="stop", culprit="ExecReload: SIGTERM",
+                    failed_process="ExecReload: SIGTERM")
+        stop_in_reload().end("signal", "killed", 11)
+        stop_in_reload().manager("reloaded", JOB_RESULT="failed").manager(
+            "failure", UNIT_RESULT="resources")
+        self.assertEqual(self.column("culprit")[1:], ["SIGSEGV", None])
+
+    def test_a_command_that_could_not_be_run(self):
+        for verb in ("run", "spawn"):
+            task = f"Failed to {verb} 'start' task: No such file or directory"
+            self.service(verb).line(self.NO_FILE).line(task).manager(
+                "failure", UNIT_RESULT="resources")
+            self.expect(verb, verdict="failed", culprit=self.NO_FILE)
+            self.assertIn(f"Trouble: {self.NO_FILE}\n     Trouble: {task}\n",
+                          self.audit("--last", verb).stdout)
+            self.service("bare").line(task).manager("failure", UNIT_RESULT="resources")
+            self.assertEqual(self.column("culprit", "bare")[-1], task)
+
+    def test_a_start_that_broke_the_protocol(self):
+        lines = ["Can't open PID file /run/a.pid (yet?) after start: No such file or directory",
+                 "Can't open PID file '/run/a.pid' (yet?) after start: No such file or directory",
+                 "New main PID 7 does not exist or is a zombie.",
+                 "New main PID 7 does not belong to service, and PID file is not owned by root. "
+                 "Refusing.",
+                 "New main PID 7 from PID file does not belong to service, and PID file is owned "
+                 "by 33 (must be owned by 0). Refusing."]
+        for line in (*lines, "Something else."):
+            self.service().manager("starting").line(line).manager("failure", UNIT_RESULT="protocol")
+        self.assertEqual(self.column("culprit"), [*lines, "exited before it was ready"])
+
+    def test_an_obstacle_that_was_passed_is_not_blamed(self):
+        run = self.service().manager("starting")
+        run.line("Can't open PID file /run/a.pid (yet?) after start: No such file or directory")
+        run.manager("started").line(self.NO_FILE).line("Failed to run 'reload' task: No such file")
+        run.manager("reloaded", JOB_RESULT="failed")
+        self.expect(culprit=f"reload failed: {self.NO_FILE}")
+        run.stopping().manager("failure", UNIT_RESULT="resources")
+        self.expect(culprit=None)
+        self.assertNotIn("Trouble", self.audit("--last").stdout)
 
 
 class RefusedStarts(Case):

@@ -120,7 +120,25 @@ class Ends:
     def test_a_timeout_after_the_service_has_ended_by_itself(self):
         unit = self.start("true", Type="simple", ExecStopPost="sleep infinity",
                           TimeoutStopSec="100ms")
-        self.expect(unit, verdict="timeout", trigger="self")
+        self.expect(unit, verdict="timeout", trigger="self",
+                    culprit="ExecStopPost (TimeoutStopSec=)")
+
+    def test_a_stop_command_that_hangs(self):
+        self.expect(self.plain(ExecStop="sleep infinity", TimeoutStopSec="100ms").do("stop"),
+                    verdict="timeout", trigger="stop", culprit="ExecStop (TimeoutStopSec=)")
+
+    def test_a_stop_that_lands_on_a_reload(self):
+        unit = self.plain(ExecReload="tail -f /dev/null").do("reload", "--no-block")
+        until(lambda: " tail -f /dev/null\n" in unit.systemctl("status", unit.name), "the command")
+        self.expect(unit.do("stop"), trigger="stop", culprit="ExecReload: SIGTERM")
+
+    def test_a_start_that_fails_with_no_status_to_blame(self):
+        for service, culprit in (
+                ({"EnvironmentFile": "/nowhere"}, "^Failed to load environment files: No such"),
+                ({"Type": "forking", "PIDFile": "/nowhere"}, "^Can't open PID file '?/nowhere"),
+                ({}, "^exited before it was ready$")):
+            unit = Unit(self, "true", user=self.user, **service).do("start", check=False)
+            self.assertRegex(self.expect(unit, verdict="failed")["culprit"], culprit)
 
     def test_which_limit_fired(self):
         slow = Unit(self, "sleep", "infinity", user=self.user, TimeoutStartSec="100ms")

@@ -84,6 +84,17 @@ static const struct
   { "Reload operation timed out. *", GW_KIND_RELOAD_TIMED_OUT },
   { "Remounting timed out. *", GW_KIND_RELOAD_TIMED_OUT },
 
+  { "Failed to load environment files: *", GW_KIND_OBSTACLE },
+  { "Failed to spawn executor: *", GW_KIND_OBSTACLE },
+  { "Can't open PID file * (yet[?]) after *", GW_KIND_OBSTACLE },
+  { "Failed to read PID file *", GW_KIND_OBSTACLE },
+  { "Failed to parse PID from file *", GW_KIND_OBSTACLE },
+  { "Refusing to accept PID outside of service control group, *", GW_KIND_OBSTACLE },
+  { "New main PID * does not exist or is a zombie.", GW_KIND_OBSTACLE },
+  { "New main PID * does not belong to service, and PID file *. Refusing.", GW_KIND_OBSTACLE },
+  { "Mount process finished, but there is no mount.", GW_KIND_OBSTACLE },
+
+  { "Daemon never wrote its PID file. Failing.", GW_KIND_TROUBLE },
   { "Watchdog request (last status: *)!", GW_KIND_TROUBLE },
   { "Processes still around after *SIGKILL. *", GW_KIND_TROUBLE },
   { "Still around after SIGKILL*", GW_KIND_TROUBLE },
@@ -91,13 +102,23 @@ static const struct
   { "Swap process still around after SIGKILL. *", GW_KIND_TROUBLE },
   { "Mount still present after * attempts to unmount, giving up.", GW_KIND_TROUBLE },
   { "Failed to kill *", GW_KIND_TROUBLE },
-  { "Failed to run 'stop*' task: *", GW_KIND_TROUBLE },
-  { "Failed to spawn 'stop*' task: *", GW_KIND_TROUBLE },
-  { "Failed to run 'umount' task: *", GW_KIND_TROUBLE },
-  { "Failed to spawn 'umount' task: *", GW_KIND_TROUBLE },
-  { "Failed to run next control task: *", GW_KIND_TROUBLE },
-  { "Failed to spawn next control task: *", GW_KIND_TROUBLE },
+  { "Failed to run '[!r]*' task: *", GW_KIND_TROUBLE }, /* Not 'reload' or 'remount'. */
+  { "Failed to spawn '[!r]*' task: *", GW_KIND_TROUBLE },
+  { "Failed to run next * task: *", GW_KIND_TROUBLE },
+  { "Failed to spawn next * task: *", GW_KIND_TROUBLE },
   { "Failed to schedule restart job: *", GW_KIND_TROUBLE },
+};
+
+/* How a service's line about a limit begins, if it was waiting for a command other than the main
+ * one. */
+static const struct
+{
+  const char *prefix;
+  const char *command;
+} timed_commands[] = {
+  { "condition operation ", "ExecCondition" },  { "start-pre operation ", "ExecStartPre" },
+  { "start-post operation ", "ExecStartPost" }, { "Stopping timed out", "ExecStop" },
+  { "State 'stop-post' ", "ExecStopPost" },
 };
 
 /* A start whose conditions are unmet is logged as "Started", under the ID of the run before. */
@@ -214,4 +235,17 @@ gw_manager_line_get_relayed_signal (const GwRecord *record)
   g_autofree char *name = g_strndup (start, strcspn (start, " "));
 
   return gw_signal_from_string (name);
+}
+
+/* Returns the command that a line about a limit shows to have hung, such as "ExecStop", or NULL. */
+const char *
+gw_manager_line_get_hung_command (const GwRecord *record)
+{
+  if (!g_str_has_suffix (record->key.unit, ".service"))
+    return NULL;
+
+  for (gsize i = 0; i < G_N_ELEMENTS (timed_commands); i++)
+    if (g_str_has_prefix (gw_manager_line_get_text (record), timed_commands[i].prefix))
+      return timed_commands[i].command;
+  return NULL;
 }

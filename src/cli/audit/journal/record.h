@@ -103,7 +103,8 @@ typedef enum
   GW_KIND_SIGNAL_RELAYED, /* It sent a signal other than SIGKILL for `systemctl kill`. */
   GW_KIND_SIGNALLED,      /* It sent one by itself. */
   GW_KIND_KILLED,
-  GW_KIND_TROUBLE, /* It could not do what the stop needed. */
+  GW_KIND_OBSTACLE, /* Why it could not run a command, or find the main process. */
+  GW_KIND_TROUBLE,  /* It could not do what the start or the stop needed. */
   GW_KIND_PROCESS_EXIT,
   GW_KIND_SKIPPED,
   GW_KIND_START_REFUSED,

@@ -4,6 +4,7 @@
 
 #include "audit/runs/culprit.h"
 
+#include "audit/journal/manager-lines.h"
 #include "audit/runs/process-exit.h"
 #include "audit/runs/result.h"
 
@@ -82,24 +83,53 @@ gw_run_describe_blocked_start (const GwRun *self)
   return "its job timed out";
 }
 
+/* Returns such as "rsync (TimeoutStopSec=)". */
+static char *
+run_describe_timeout (const GwRun *self)
+{
+  const char *command = gw_manager_line_get_hung_command (self->manager.limit);
+  g_autofree char *setting = g_strconcat (self->manager.limit->limit, "=", NULL);
+
+  if (command != NULL)
+    return g_strdup_printf ("%s (%s)", command, setting);
+  if (self->killed->len > 0)
+    return processes_describe (self->killed, setting);
+  if (self->left->len > 0)
+    return processes_describe (self->left, setting);
+  return g_steal_pointer (&setting);
+}
+
+/* Returns why the manager failed a run for something other than a process's status, or NULL. It
+ * logs no reason when a service ends without having said that it is ready. */
+static const char *
+run_find_obstacle (const GwRun *self)
+{
+  const GwRecord *line = self->manager.obstacle ?: self->manager.trouble;
+  gboolean broke_protocol = gw_run_has_result (self, "protocol");
+
+  if (line != NULL && (broke_protocol || gw_run_has_result (self, "resources")))
+    return gw_manager_line_get_text (line);
+  if (broke_protocol && self->manager.process_exit == NULL &&
+      g_str_has_suffix (self->key.unit, ".service"))
+    return "exited before it was ready";
+  return NULL;
+}
+
 static char *
 run_describe_manager_evidence (const GwRun *self)
 {
   const GwManagerView *manager = &self->manager;
-  g_autofree char *setting = g_strconcat (gw_run_get_limit (self), "=", NULL);
-  gboolean timed_out = manager->limit != NULL && (self->verdict == GW_VERDICT_TIMEOUT ||
-                                                  self->verdict == GW_VERDICT_STOPPING);
+  const char *obstacle = run_find_obstacle (self);
 
-  if (timed_out && self->killed->len > 0)
-    return processes_describe (self->killed, setting);
-  if (timed_out && self->left->len > 0)
-    return processes_describe (self->left, setting);
-  if (timed_out)
-    return g_steal_pointer (&setting);
+  if (manager->limit != NULL &&
+      (self->verdict == GW_VERDICT_TIMEOUT || self->verdict == GW_VERDICT_STOPPING))
+    return run_describe_timeout (self);
+  if (obstacle != NULL)
+    return g_strdup (obstacle);
   if (manager->process_exit != NULL)
     return run_describe_process_exit (self);
   if (manager->start_refused != NULL)
-    return g_steal_pointer (&setting);
+    return g_strdup ("StartLimitBurst=");
   if (manager->start_blocked != NULL)
     return g_strconcat ("next start: ", gw_run_describe_blocked_start (self), NULL);
   if (self->killed->len > 0)

@@ -21,13 +21,27 @@ keep_first (const GwRecord **place, const GwRecord *record)
 }
 
 /* A success is logged too, at debug level. A failed reload does not count against the stop. */
-static gboolean
-process_exit_spoils_run (const GwRecord *record)
+static void
+manager_view_add_process_exit (GwManagerView *self, const GwRecord *record)
 {
   const char *message = gw_record_text (record, GW_FIELD_MESSAGE);
 
-  return (message == NULL || !g_str_has_suffix (message, "(success)")) &&
-         !gw_record_is (record, GW_FIELD_COMMAND, "ExecReload");
+  if (message != NULL && g_str_has_suffix (message, "(success)"))
+    return;
+
+  if (!gw_record_is (record, GW_FIELD_COMMAND, "ExecReload"))
+    keep_first (&self->process_exit, record);
+  else if (self->reloading != NULL)
+    self->reload_exit = record;
+}
+
+/* A stop that lands on a reload ends its command, and the manager holds that against the run. */
+static void
+manager_view_add_result (GwManagerView *self, const GwRecord *record)
+{
+  self->result = record;
+  if (gw_record_text (record, GW_FIELD_UNIT_RESULT) != NULL)
+    keep_first (&self->process_exit, self->reload_exit);
 }
 
 static void
@@ -48,13 +62,15 @@ manager_view_add_while_alive (GwManagerView *self, const GwRecord *record)
 {
   if (record->kind == GW_KIND_STARTING || record->kind == GW_KIND_STARTED)
     keep_first (&self->first, record);
+  if (record->kind == GW_KIND_STARTED || record->kind == GW_KIND_RELOAD_JOB_ENDED)
+    self->obstacle = NULL;
 
   if (record->kind == GW_KIND_STARTED)
     keep_first (&self->started, record);
   else if (record->kind == GW_KIND_RELOADING)
     self->reloading = record;
   else if (record->kind == GW_KIND_RELOAD_JOB_ENDED)
-    self->reloading = NULL;
+    self->reloading = self->reload_exit = NULL;
   else if (record->kind == GW_KIND_SIGNAL_RELAYED || record->kind == GW_KIND_KILLED)
     manager_view_add_signal (self, record);
   else if (record->kind == GW_KIND_STOPPING)
@@ -63,14 +79,16 @@ manager_view_add_while_alive (GwManagerView *self, const GwRecord *record)
     keep_first (&self->limit, record);
   else if (record->kind == GW_KIND_OUT_OF_MEMORY)
     self->out_of_memory = record;
+  else if (record->kind == GW_KIND_OBSTACLE)
+    self->obstacle = record;
   else if (record->kind == GW_KIND_TROUBLE)
     self->trouble = record;
   else if (record->kind == GW_KIND_SKIPPED)
     self->skipped = TRUE;
-  else if (record->kind == GW_KIND_PROCESS_EXIT && process_exit_spoils_run (record))
-    keep_first (&self->process_exit, record);
+  else if (record->kind == GW_KIND_PROCESS_EXIT)
+    manager_view_add_process_exit (self, record);
   else if (record->kind == GW_KIND_RESULT)
-    self->result = record;
+    manager_view_add_result (self, record);
 }
 
 /* A start job for a unit that is up fails too if a dependency does, but the unit stays up. The

@@ -10,12 +10,14 @@ typedef struct
   const GwRecord *first; /* Starting, or else Started. */
   const GwRecord *started;
   const GwRecord *start_failed;
-  const GwRecord *reloading; /* Of a reload that had not ended when the run did. */
-  const GwRecord *relayed;   /* The last signal from `systemctl kill` before anything went wrong. */
+  const GwRecord *reloading;   /* Of a reload that had not ended when the run did. */
+  const GwRecord *reload_exit; /* How the command of that reload went wrong. */
+  const GwRecord *relayed; /* The last signal from `systemctl kill` before anything went wrong. */
   const GwRecord *relayed_stop; /* The last of those that ask a process to end. */
   const GwRecord *stopping;
   const GwRecord *limit; /* The first that fired. */
   const GwRecord *out_of_memory;
+  const GwRecord *obstacle; /* The last, unless a start or a reload has ended since. */
   const GwRecord *trouble;
   const GwRecord *process_exit; /* The first that went wrong. */
   const GwRecord *result;

@@ -7,6 +7,7 @@
 
 #include "audit/runs/reloads.h"
 
+#include "audit/journal/manager-lines.h"
 #include "audit/runs/process-exit.h"
 
 /* What is known of the reload that is under way. */
@@ -15,6 +16,7 @@ typedef struct
   gboolean library_failed;
   const GwRecord *failed_hook;
   const GwRecord *failed_command;
+  const GwRecord *obstacle;
   gboolean timed_out;
 } Attempt;
 
@@ -71,6 +73,9 @@ run_read_manager_outcome (GwRun *run, const Attempt *attempt, const GwRecord *re
     run->last_reload_failed = FALSE;
   else if (attempt->timed_out || gw_record_is (record, GW_FIELD_JOB_RESULT, "timeout"))
     run_add_failed_reload (run, record, "reload", g_strdup ("timed out"));
+  else if (attempt->obstacle != NULL && attempt->failed_command == NULL)
+    run_add_failed_reload (run, record, "reload",
+                           g_strdup (gw_manager_line_get_text (attempt->obstacle)));
   else
     run_add_failed_reload (run, record, "reload",
                            gw_process_exit_describe (attempt->failed_command));
@@ -85,10 +90,12 @@ gw_run_read_reloads (GwRun *run, GPtrArray *records)
     {
       const GwRecord *record = records->pdata[i];
 
-      if (record->kind == GW_KIND_RELOADING)
+      if (record->kind == GW_KIND_RELOADING || record->kind == GW_KIND_STARTED)
         attempt = (Attempt){ 0 };
       else if (record->kind == GW_KIND_RELOAD_TIMED_OUT)
         attempt.timed_out = TRUE;
+      else if (record->kind == GW_KIND_OBSTACLE)
+        attempt.obstacle = record;
       else if (record->kind == GW_KIND_PROCESS_EXIT)
         attempt.failed_command = record;
       else if (record->kind == GW_KIND_HOOK_ENDED && outcome_is_failure (record) &&
@@ -99,6 +106,11 @@ gw_run_read_reloads (GwRun *run, GPtrArray *records)
       else if (record->kind == GW_KIND_UPGRADE_ENDED)
         run_read_library_outcome (run, &attempt, record, "upgrade");
       else if (record->kind == GW_KIND_RELOAD_JOB_ENDED)
-        run_read_manager_outcome (run, &attempt, record);
+        {
+          run_read_manager_outcome (run, &attempt, record);
+
+          /* There is no "Reloading" before a reload whose command cannot be run. */
+          attempt = (Attempt){ .failed_hook = attempt.failed_hook };
+        }
     }
 }

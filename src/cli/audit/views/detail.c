@@ -165,6 +165,9 @@ page_add_manager_result (GwPage *page, const GwRun *run)
   if (manager->limit != NULL)
     page_add_fact (page, "Limit", "%s= (%s)", manager->limit->limit,
                    gw_manager_line_get_text (manager->limit));
+  if (manager->obstacle != NULL && run->verdict != GW_VERDICT_CLEAN &&
+      run->verdict != GW_VERDICT_RUNNING)
+    page_add_fact (page, "Trouble", "%s", gw_manager_line_get_text (manager->obstacle));
   if (manager->trouble != NULL)
     page_add_fact (page, "Trouble", "%s", gw_manager_line_get_text (manager->trouble));
   page_add_processes (page, "Killed", run->killed);
