@@ -216,6 +216,28 @@ class Triggers(Case):
         self.expect(trigger="self")
 
 
+class HiddenJobs(Case):
+    """What is left of a run under LogLevelMax=notice."""
+
+    def test_a_stop_signal_from_the_manager_is_a_stop(self):
+        for uid, words in ((None, []), (1000, ["--user"])):
+            self.service(uid=uid).exit()
+            self.service(uid=uid).exit().line(TIMED_OUT).end("timeout", job=None)
+            self.service(uid=uid).exit(SENDER_PID=666, SENDER_UID=33)
+            self.service(uid=uid).exit(SENDER_PID=666, SENDER_COMM="bash")
+            self.assertEqual(self.column("trigger", *words), ["stop", "stop", "outside", "outside"])
+
+    def test_a_signal_that_the_journal_explains_is_no_stop(self):
+        self.service().line("Service reached runtime time limit. Stopping.").exit()
+        self.service().manager("out-of-memory").exit()
+        self.service().start(True).line(relayed("SIGTERM")).exit().end(job=None)
+        self.assertEqual(self.column("trigger"), 3 * ["outside"])
+
+    def test_a_stop_timeout_alone_gives_no_trigger(self):
+        self.service().line(TIMED_OUT).line(KILLED).end("timeout", "killed", 9, job=None)
+        self.expect(verdict="timeout", trigger=None)
+
+
 class Culprits(Case):
     NO_FILE = "Failed to load environment files: No such file or directory"
 

@@ -199,6 +199,12 @@ class Ends:
         unit.wait_for("NRestarts", "1")
         self.assertEqual(self.runs(unit)[0]["trigger"], "outside")
 
+    def test_a_unit_that_hides_the_managers_lines(self):
+        self.expect(self.start(PUPPET, LogLevelMax="notice").do("stop"), trigger="stop")
+        unit = self.plain(LogLevelMax="notice").do("stop")
+        result = journals.audit(unit.stem, *(["--uid=tester"] if self.user else []))
+        self.assertRegex(result.stderr, "found no runs .* LogLevelMax=")
+
     def test_watchdog(self):
         self.expect(self.start(PUPPET, "loop hang", WatchdogSec="300ms"), verdict="watchdog")
 

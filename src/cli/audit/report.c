@@ -144,10 +144,8 @@ complain_of_suppression (const GwAnswer *answer, const GwSelection *selection)
 }
 
 static const char *
-answer_suggest_where_to_look (const GwAnswer *answer, const GwSelection *selection)
+selection_suggest_other_manager (const GwSelection *selection)
 {
-  if (gw_answer_lacks_invocation_ids (answer))
-    return "the journal has no invocation IDs to tell runs apart by; those came with systemd 232";
   if (!selection->user)
     return "for user services, add --user";
   if (selection->uid != GW_NONE)
@@ -155,11 +153,22 @@ answer_suggest_where_to_look (const GwAnswer *answer, const GwSelection *selecti
   return "for system services, leave out --user";
 }
 
+static char *
+answer_suggest_where_to_look (const GwAnswer *answer, const GwSelection *selection)
+{
+  if (gw_answer_lacks_invocation_ids (answer))
+    return g_strdup (
+        "the journal has no invocation IDs to tell runs apart by; those came with systemd 232");
+  return g_strconcat (selection_suggest_other_manager (selection),
+                      "; LogLevelMax= in a unit can hide its runs", NULL);
+}
+
 static void
 complain_of_no_runs (const GwAnswer *answer, const GwOptions *options)
 {
   const GwSelection *selection = &options->selection;
   g_autoptr (GString) what = g_string_new ("any unit");
+  g_autofree char *hint = answer_suggest_where_to_look (answer, selection);
 
   for (guint i = 0; i < answer->unmatched->len; i++)
     if (i == 0)
@@ -180,8 +189,7 @@ complain_of_no_runs (const GwAnswer *answer, const GwOptions *options)
     g_string_append (what, " with that ID");
   if (options->one_boot || selection->since > 0 || selection->until < G_MAXINT64)
     g_string_append (what, " in that time");
-  gw_complain ("found no runs of %s (%s)", what->str,
-               answer_suggest_where_to_look (answer, selection));
+  gw_complain ("found no runs of %s (%s)", what->str, hint);
 }
 
 /* Returns whether none of @runs is faulty, and otherwise says how many are. */

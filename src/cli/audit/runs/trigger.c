@@ -125,20 +125,64 @@ run_was_ended_from_outside (const GwRun *self)
          !run_has_stop_timeout (self);
 }
 
+/* LogLevelMax=notice in a unit drops the manager's lines about its jobs and about `systemctl kill`,
+ * and keeps those about failures. */
+static gboolean
+run_lacks_job_lines (const GwRun *self)
+{
+  const GwManagerView *manager = &self->manager;
+
+  return self->unit_first == NULL && manager->stopping == NULL && manager->stopped == NULL &&
+         manager->relayed == NULL && !gw_run_has_result (self, "success");
+}
+
+/* With no line from a user's manager, its PID is not known. Only that user can pose as it. */
+static gboolean
+run_was_signalled_by_manager (const GwRun *self)
+{
+  gint64 uid = gw_record_number (self->cause, GW_FIELD_SENDER_UID);
+
+  if (self->key.owner == GW_NONE)
+    return uid == 0 && gw_record_number (self->cause, GW_FIELD_SENDER_PID) == 1;
+  return uid == self->key.owner && gw_record_is (self->cause, GW_FIELD_SENDER_COMM, "systemd");
+}
+
+/* A stop signal from the manager stands for a job, unless a failure came first and explains it. */
+static gboolean
+run_was_stopped_by_hidden_job (const GwRun *self)
+{
+  return run_lacks_job_lines (self) && run_was_signalled_by_manager (self) &&
+         run_find_first_sign_of_end (self) == self->cause && self->manager.out_of_memory == NULL &&
+         (self->manager.limit == NULL || run_has_stop_timeout (self));
+}
+
+/* Whether the run has not begun to end, or the journal shows nothing of what began that. */
+static gboolean
+run_lacks_trigger (const GwRun *self)
+{
+  if (self->cause != NULL)
+    return FALSE;
+  if (self->verdict == GW_VERDICT_RUNNING ||
+      (self->verdict == GW_VERDICT_UNKNOWN && self->end == NULL))
+    return TRUE;
+  return run_lacks_job_lines (self) && run_has_stop_timeout (self) &&
+         run_find_first_sign_of_end (self) == self->manager.limit;
+}
+
+/* Returns NULL if there is none, or no telling. */
 const char *
 gw_run_find_trigger (const GwRun *self, gboolean in_shutdown)
 {
   if (gw_record_is (self->cause, GW_FIELD_REASON, "upgraded"))
     return "upgrade";
-  if (run_was_stopped_by_job (self))
+  if (run_was_stopped_by_job (self) || run_was_stopped_by_hidden_job (self))
     {
       if (in_shutdown)
         return "shutdown";
       return gw_record_is (self->manager.stopped, GW_FIELD_JOB_TYPE, "restart") ? "restart"
                                                                                 : "stop";
     }
-  if (self->cause == NULL && (self->verdict == GW_VERDICT_RUNNING ||
-                              (self->verdict == GW_VERDICT_UNKNOWN && self->end == NULL)))
+  if (run_lacks_trigger (self))
     return NULL;
   return run_was_ended_from_outside (self) ? "outside" : "self";
 }
