@@ -188,7 +188,8 @@ class Triggers(Case):
         self.assert_exit(self.audit("--check", f"--since=@{run.host.now // SECOND - 50}"), 2)
 
     def test_a_timeout_after_the_main_process_has_ended_is_not_the_trigger(self):
-        self.service().start().line(TIMED_OUT).line(KILLED).manager("failure", UNIT_RESULT="timeout")
+        run = self.service().start().line(TIMED_OUT).line(KILLED)
+        run.manager("failure", UNIT_RESULT="timeout")
         for number in (11, 9):
             run = self.service().start()
             run.manager("process-exit", COMMAND="ExecStart", EXIT_CODE="killed", EXIT_STATUS=number)
