@@ -247,8 +247,10 @@ class Readiness(Case):
         self.assertEqual((self.folder / "tries").read_text(), "\n\n\n")
 
     def test_an_exit_before_ready_fails_the_start(self):
-        for option in ("--ready-when=false", "--ready-when=sleep 1000", "--notify"):
-            for script, status in (("exit 3", 3), ("sleep 1000 &", 1)):
+        for option in ("--ready-when=false", "--ready-when=sleep 1000", "--pid-file=pid",
+                       "--notify"):
+            leaves_no_daemon = "sleep 1000 &" if option == "--notify" else "exit 0"
+            for script, status in (("exit 3", 3), (leaves_no_daemon, 1)):
                 run = self.start(option, "--before-stop", "echo never", "--after-stop",
                                  "printenv GRACEWELL_REASON", "sh", "-c", script)
                 self.assertEqual((run.wait(), run.out.all()), (status, ["start-failed"]))
@@ -256,7 +258,7 @@ class Readiness(Case):
                 self.assert_said(run, "before it was ready")
 
     def test_never_ready(self):
-        for option in ("--ready-when=false", "--notify"):
+        for option in ("--ready-when=false", "--pid-file=pid", "--notify"):
             run = self.start(option, "--ready-timeout=100ms", "--before-stop", "echo never",
                              "--after-stop", "printenv GRACEWELL_REASON", "sleep", "1000")
             self.assertEqual((run.wait(), run.out.all()), (1, ["start-timeout"]))
@@ -303,7 +305,45 @@ signal.sigwait([signal.SIGHUP]); sys.exit(6)""")).ready()
         until(lambda: run.signal(signal.SIGHUP) or run.popen.poll(), "the daemon to get SIGHUP")
         self.assertEqual(run.wait(), 6)
 
-    def test_a_child_in_the_same_session_is_no_daemon(self):
+    def test_before_readiness_a_daemon_needs_no_session(self):
+        probe = sh("test $GRACEWELL_PROGRAM_PID != $(cat first) && test -s first")
+        run = self.up("--ready-when", probe,
+                      script=f"echo $$ >first; {sh(trapping('echo saved; exit 5'))} &")
+        self.assertEqual(self.stop(run, 5), ["saved"])
+        self.assert_said(run, f"(PID {self.program}) is taken for its daemon")
+
+    def test_a_pid_file_that_comes_after_the_exit_holds_readiness_and_is_followed(self):
+        os.mkfifo(self.folder / "gate")
+        (self.folder / "pid").write_text(f"{os.getpid()}\n")
+        daemon = sh(trapping("exit 5", then="echo up $$; cat gate; echo $$ >pid"))
+        run = self.start("--pid-file", "pid", "--before-stop", "printenv GRACEWELL_PROGRAM_PID",
+                         "sh", "-c", f"echo $$; sleep 1000 & {daemon} &")
+        script = Path("/proc", run.out.wait_for(""))
+        pid = run.out.wait_for("up ").split()[1]
+        until(lambda: not script.exists(), "the script to exit")
+        run.notes.wait_for("STATUS=Starting: PID file pid")
+        self.assertNotIn("READY=1", "".join(run.notes.seen))
+        (self.folder / "gate").write_text("")
+        self.assertEqual(self.stop(run.ready(), 5)[1:], [pid])
+        self.assertNotIn("taken for", "".join(run.err.all()))
+
+    def test_a_script_that_fails_after_writing_the_pid_file_fails_the_start(self):
+        run = self.start("--pid-file", "pid", "sh", "-c",
+                         "sleep 1000 & echo $! >pid; sleep 0.2; exit 3")
+        self.assertEqual((run.wait(), run.states()), (3, ["STOPPING"]))
+
+    def test_a_program_with_a_pid_file_may_stay_in_the_foreground(self):
+        self.stop(self.up("--pid-file", "pid", script=f"echo $$ >pid; {UP}"))
+        self.stop(self.up("--pid-file", "pid", "--ready-when", "true",
+                          script=f"{sh(f'echo $$ >pid; {UP}')}; exit"))
+
+    def test_a_helper_does_not_succeed_a_process_that_the_pid_file_named(self):
+        run = self.up("--pid-file", "pid", script="""setsid sleep 1000 &
+until [ $(cat /proc/$!/comm) = sleep ]; do :; done; echo $$ >pid; echo up $$; read line""")
+        run.tell()
+        self.assertEqual(run.wait(), 0)
+
+    def test_outside_a_service_a_child_in_the_same_session_is_no_daemon(self):
         run = self.start("sh", "-c", "sleep 1000 &")
         self.assertEqual((run.wait(), run.out.all()), (0, []))
 

@@ -228,6 +228,94 @@ while True:
             self.assertEqual(unit.do("stop").result(), "success")
 
 
+class Scripts(unittest.TestCase):
+    """Shell scripts that leave processes behind. Each runs in a folder of its own."""
+
+    # Writes its PID to the file `up`, and creates `saved` when it is stopped.
+    DAEMON = "sh -c 'sleep 1000 & trap \"touch saved; exit\" TERM; echo $$ >up; wait'"
+
+    def make(self, script, *options, **settings):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.folder.chmod(0o777)
+        path = self.folder / "start"
+        path.write_text(f"#!/bin/sh\n{script}\n")
+        path.chmod(0o755)
+        return wrap(self, *options, path, WorkingDirectory=self.folder, **settings)
+
+    def read_pid(self, name="up"):
+        path = self.folder / name
+        return until(lambda: path.exists() and path.read_text().strip(), name)
+
+    def wait_for_message(self, unit, text):
+        until(lambda: text in "".join(unit.messages()), repr(text))
+
+    def assert_serves_until_stopped(self, unit):
+        self.read_pid()
+        self.assertEqual((unit.show("SubState"), (self.folder / "saved").exists()),
+                         ("running", False))
+        self.assertEqual(unit.do("stop").result(), "success")
+        self.assertTrue((self.folder / "saved").exists())
+        self.assertEqual([unit.records("exit")[0][key] for key in ("REASON", "OUTCOME")],
+                         ["signal", "clean"])
+
+    def test_a_daemon_that_nobody_named_is_followed_with_a_warning(self):
+        for script, settings in ((f"nohup {self.DAEMON} &", {}),
+                                 (f"nohup {self.DAEMON} &", NO_BUS),
+                                 (f"nohup {self.DAEMON} & sleep 1", {"Restart": "on-failure"}),
+                                 (f"sleep 5.1; setsid {self.DAEMON} &", {})):
+            with self.subTest(script=script, settings=settings):
+                unit = self.make(script, **settings).do("start")
+                self.wait_for_message(unit, f"(PID {self.read_pid()}) is taken for its daemon")
+                self.assert_serves_until_stopped(unit)
+
+    def test_a_daemon_outlives_an_older_process_that_was_taken_for_it(self):
+        unit = self.make(f"mkfifo gate; cat gate & {self.DAEMON} &").do("start")
+        self.wait_for_message(unit, "is taken for its daemon")
+        pid = self.read_pid()
+        (self.folder / "gate").write_text("")
+        self.wait_for_message(unit, f"(PID {pid}) is taken for its daemon")
+        self.assert_serves_until_stopped(unit)
+
+    def test_a_converted_forking_unit_is_started_once_its_daemon_is_up(self):
+        for option in ("--pid-file=up", "--ready-when=test -s up"):
+            for settings in ({"Restart": "always"}, {"RemainAfterExit": "yes"}):
+                with self.subTest(option=option, settings=settings):
+                    unit = self.make(f"(sleep 0.3; exec {self.DAEMON}) &", option, **settings)
+                    unit.do("start")
+                    self.assertTrue((self.folder / "up").exists())
+                    self.assert_serves_until_stopped(unit)
+
+    def test_a_converted_forking_unit_fails_to_start_if_its_script_does(self):
+        for option in ("--pid-file=up", "--ready-when=test -s up"):
+            unit = self.make("sleep 0.3; exit 3", option)
+            self.assertRaises(AssertionError, unit.do, "start")
+            self.assertEqual((unit.result(), unit.show("ExecMainStatus")), ("exit-code", "3"))
+
+    def test_a_relative_pid_file_is_found_where_the_manager_would_look(self):
+        for user, runtime in ((False, "/run"), (True, "/run/user/1000")):
+            unit = self.make(f"{self.DAEMON} & echo $! >{runtime}/relative.pid",
+                             "--pid-file", "relative.pid", user=user)
+            self.assert_serves_until_stopped(unit.do("start"))
+
+    def test_a_helper_does_not_hold_off_a_restart(self):
+        for helper in ("setsid sleep 1000", "sleep 1000"):
+            unit = self.make(f"[ -e helper ] && exec {self.DAEMON}; "
+                             f"{helper} & echo $! >helper; sleep 1", Restart="always").do("start")
+            self.read_pid()
+            self.assertEqual(unit.show("NRestarts"), "1")
+            self.wait_for_message(unit, f"sleep (PID {self.read_pid('helper')}) is not taken for")
+
+    def test_a_oneshot_unit_keeps_its_type(self):
+        settings = {"Type": "oneshot", "NotifyAccess": "main"}
+        unit = self.make("sleep 1000 & sleep 0.3", "--after-stop", "touch after", **settings)
+        self.assertEqual(unit.do("start").show("SubState"), "dead")
+        self.assertTrue((self.folder / "after").exists())
+
+        unit = self.make("sleep 0.3; exit 3", **settings)
+        self.assertRaises(AssertionError, unit.do, "start")
+        self.assertEqual((unit.result(), unit.show("ExecMainStatus")), ("exit-code", "3"))
+
+
 class Daemons(unittest.TestCase):
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))

@@ -219,6 +219,18 @@ gw_children_list (GwChildren *self)
   return g_array_new (FALSE, FALSE, sizeof (GwProcess));
 }
 
+/* The same, without those in the session of a watched process, such as a running command. */
+GArray *
+gw_children_list_unattended (GwChildren *self)
+{
+  GArray *processes = gw_children_list (self);
+
+  for (guint i = processes->len; i > 0; i--)
+    if (gw_children_is_watched (self, g_array_index (processes, GwProcess, i - 1).session))
+      g_array_remove_index (processes, i - 1);
+  return processes;
+}
+
 /* @on_empty is called some time after each moment at which no descendant was left. */
 void
 gw_children_set_empty_func (GwChildren *self, GwEmptyFunc on_empty, gpointer data)

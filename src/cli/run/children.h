@@ -26,6 +26,7 @@ gw_children_take_group_signal (GwChildren *self, int signal_number, GPid sender,
 
 GPid gw_children_get_ancestor (const GwChildren *self);
 GArray *gw_children_list (GwChildren *self);
+GArray *gw_children_list_unattended (GwChildren *self);
 void gw_children_set_empty_func (GwChildren *self, GwEmptyFunc on_empty, gpointer data);
 
 gboolean gw_wait_status_follows_signal (int wait_status, int signal_number);

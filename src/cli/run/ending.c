@@ -130,10 +130,7 @@ gw_ending_judge_program (GwEnding *self, int wait_status, const GwStopRequest *r
 void
 gw_ending_note_never_ready (GwEnding *self)
 {
-  const GwUnitSettings *settings = gw_own_unit_get_settings (self->run->unit);
-
-  if (gw_own_unit_is_service (self->run->unit) && gw_uplink_get_fd (self->run->uplink) >= 0 &&
-      (settings == NULL || g_str_has_prefix (settings->type, "notify")))
+  if (gw_uplink_is_ready_awaited (self->run->uplink))
     self->n_known_errors++;
 }
 

@@ -155,19 +155,18 @@ stop_leftovers (GracewellWork *work, gpointer data, GError **error)
 }
 
 /* Returns a name for the hook, such as "leftover processes (sleep, tail)", or NULL if there are
- * none. A session with a watched leader is a running command's. */
+ * none. */
 static char *
 leftovers_describe (GwLeftovers *self)
 {
-  g_autoptr (GArray) processes = gw_children_list (self->run->children);
+  g_autoptr (GArray) processes = gw_children_list_unattended (self->run->children);
   g_autoptr (GPtrArray) names = g_ptr_array_new ();
 
   for (guint i = 0; i < processes->len && names->len < MAX_NAMES; i++)
     {
       GwProcess *process = &g_array_index (processes, GwProcess, i);
 
-      if (!gw_children_is_watched (self->run->children, process->session) &&
-          !g_ptr_array_find_with_equal_func (names, process->name, g_str_equal, NULL))
+      if (!g_ptr_array_find_with_equal_func (names, process->name, g_str_equal, NULL))
         g_ptr_array_add (names, process->name);
     }
 

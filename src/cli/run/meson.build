@@ -2,6 +2,7 @@ run_notification_sources = files('notification.c')
 cli_sources += run_notification_sources + files(
   'children.c',
   'command.c',
+  'daemon.c',
   'ending.c',
   'inbox.c',
   'journal-stream.c',

@@ -117,7 +117,8 @@ notices_take_first_ready (GwNotices *self)
 {
   const GwRunOptions *options = self->run->options;
 
-  if (!options->notify && options->ready_when->len == 0 && !self->has_warned_of_ready)
+  if (!options->notify && options->ready_when->len == 0 && options->pid_file == NULL &&
+      !self->has_warned_of_ready)
     gw_warn ("%s says when it is ready, but was reported ready as soon as it had been started. Add "
              "--notify to gracewell run.",
              options->program.text);

@@ -105,7 +105,7 @@ new_context (GwRunOptions *self)
     VALUE ("after-stop", add_command, "Run COMMAND once PROGRAM has ended", "COMMAND"),
     VALUE ("signal", set_signal, "Stop PROGRAM with SIGNAL, not the one received", "SIGNAL"),
     { "pid-file", 0, 0, G_OPTION_ARG_FILENAME, &self->pid_file,
-      "When PROGRAM exits, follow the process that PATH names", "PATH" },
+      "Wait for PATH, and follow the process that it names", "PATH" },
     VALUE ("ready-timeout", set_span, "Wait this long for readiness", "TIME"),
     VALUE ("hook-timeout", set_span, "Kill a stop's command after this long", "TIME"),
     VALUE ("kill-timeout", set_span, "Kill PROGRAM this long after its signal", "TIME"),
@@ -181,6 +181,14 @@ gw_run_options_clear (GwRunOptions *self)
   g_ptr_array_unref (self->ready_when);
   g_ptr_array_unref (self->before_stop);
   g_ptr_array_unref (self->after_stop);
+}
+
+/* Returns whether the PID file is a condition of readiness. A program that says when it is ready
+ * may write one only for an upgrade. */
+gboolean
+gw_run_options_await_pid_file (const GwRunOptions *self)
+{
+  return self->pid_file != NULL && !self->notify;
 }
 
 /* Returns whether something has to come between a stop signal and the program. */

@@ -41,6 +41,7 @@ typedef struct
 gboolean gw_run_options_parse (GwRunOptions *self, char **argv, GError **error);
 void gw_run_options_clear (GwRunOptions *self);
 
+gboolean gw_run_options_await_pid_file (const GwRunOptions *self);
 gboolean gw_run_options_delay_signal (const GwRunOptions *self);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (GwRunOptions, gw_run_options_clear)

@@ -195,6 +195,16 @@ gw_own_unit_wait_for_settings (GwOwnUnit *self, GTimeSpan timeout)
   return gw_own_unit_get_settings (self);
 }
 
+/* Returns whether an exit with 0 is known to bring on a restart. */
+gboolean
+gw_own_unit_restarts_after_success (GwOwnUnit *self)
+{
+  const GwUnitSettings *settings = gw_own_unit_get_settings (self);
+
+  return settings != NULL && (g_str_equal (settings->restart, "always") ||
+                              g_str_equal (settings->restart, "on-success"));
+}
+
 /* Says that the manager has stopped the unit by signalling all its processes. If the settings could
  * not be read, this is the first that we learn of KillMode=. */
 void

@@ -5,19 +5,20 @@
 
 #include "run/program.h"
 
+#include "run/daemon.h"
 #include "run/journal-stream.h"
-#include "run/process.h"
+#include "run/wait.h"
+#include "run/warn.h"
 
-#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* A program that exits this soon, and leaves a process in another session, has started a daemon. */
-#define DAEMON_START_TIME (5 * G_TIME_SPAN_SECOND)
-
-/* A daemon's parent may exit before the daemon has made its session. */
-#define SESSION_PATIENCE (200 * G_TIME_SPAN_MILLISECOND)
-#define SESSION_PAUSE (5 * G_TIME_SPAN_MILLISECOND)
+typedef enum
+{
+  ORIGIN_STARTED, /* by us */
+  ORIGIN_GUESSED,
+  ORIGIN_NAMED, /* by MAINPID= or a PID file */
+} Origin;
 
 struct _GwProgram
 {
@@ -28,7 +29,9 @@ struct _GwProgram
   GPid pid;              /* the main process, or 0 until it is started */
   GPid session;          /* the last one that is known not to be a new daemon's */
   GPid followed_session; /* that of the main process, if we did not start it */
-  gint64 started_at;
+  Origin origin;         /* of the main process */
+  gint64 main_since;
+  gboolean has_rivals; /* the main process is a guess, among several */
   gboolean has_ended;
   int wait_status;
 };
@@ -67,7 +70,7 @@ gw_program_start (GwProgram *self, const char *notify_socket, GError **error)
 
   self->pid = gw_children_spawn (self->run->children, &launch, self->on_exit, self->data, error);
   self->session = self->run->shares_terminal ? getsid (0) : self->pid;
-  self->started_at = g_get_monotonic_time ();
+  self->main_since = g_get_monotonic_time ();
   return self->pid != 0;
 }
 
@@ -80,60 +83,133 @@ gw_program_follow (GwProgram *self, GPid pid)
 
   self->pid = pid;
   self->followed_session = getsid (pid);
+  self->origin = ORIGIN_NAMED;
+  self->main_since = g_get_monotonic_time ();
+  self->has_rivals = FALSE;
   return TRUE;
 }
 
-static gboolean
-program_follow_pid_file (GwProgram *self, const char *path)
+/* Returns the live descendant that the file names, or 0. */
+static GPid
+program_read_pid_at (GwProgram *self, const char *path)
 {
   g_autofree char *text = NULL;
 
-  return path != NULL && g_file_test (path, G_FILE_TEST_IS_REGULAR) &&
-         g_file_get_contents (path, &text, NULL, NULL) &&
-         gw_program_follow (self, (GPid) g_ascii_strtoll (text, NULL, 10));
+  if (!g_file_test (path, G_FILE_TEST_IS_REGULAR) || !g_file_get_contents (path, &text, NULL, NULL))
+    return 0;
+
+  GPid pid = (GPid) g_ascii_strtoll (text, NULL, 10);
+
+  return gw_process_descends_from (pid, gw_children_get_ancestor (self->run->children)) ? pid : 0;
 }
 
-static gboolean
-program_is_young (const GwProgram *self)
+/* A relative path may come from PIDFile=, where it is below the manager's runtime directory. */
+static GPid
+program_read_pid_file (GwProgram *self, const char *path)
 {
-  return g_get_monotonic_time () - self->started_at < DAEMON_START_TIME;
+  GPid pid = program_read_pid_at (self, path);
+
+  if (pid != 0 || g_path_is_absolute (path) || !gw_own_unit_is_service (self->run->unit))
+    return pid;
+
+  const GwUnitSettings *settings = gw_own_unit_get_settings (self->run->unit);
+  gboolean is_user = settings != NULL ? settings->is_user : g_getenv ("MANAGERPID") != NULL;
+  g_autofree char *full_path =
+      g_build_filename (is_user ? g_get_user_runtime_dir () : "/run", path, NULL);
+
+  return program_read_pid_at (self, full_path);
 }
 
-/* Late in a run, a process in another session is more likely a helper, such as an ssh-agent, which
- * must not keep the unit alive. A program that was slow to become a daemon has only just forked. */
+/* @path may be NULL or empty. */
 static gboolean
-program_may_be_daemon (const GwProgram *self, const GwProcess *process, gboolean is_ready)
+program_follow_pid_file (GwProgram *self, const char *path)
 {
-  const char *name = self->run->options->program.text;
+  GPid pid = path != NULL ? program_read_pid_file (self, path) : 0;
 
-  if (!is_ready || program_is_young (self))
-    return TRUE;
-  return strncmp (process->name, name, GW_PROCESS_NAME_MAX) == 0 &&
-         gw_process_get_age (process) < DAEMON_START_TIME;
+  return pid != 0 && gw_program_follow (self, pid);
 }
 
-/* Sets @may_come if a process may be about to become a daemon. A session with a watched leader is a
- * running probe's. */
-static gboolean
-program_follow_detached (GwProgram *self, gboolean is_ready, gboolean *may_come)
+/* Reads --pid-file during the start, and lets it overrule a guess. Returns the live descendant that
+ * it names, or 0. */
+GPid
+gw_program_consult_pid_file (GwProgram *self)
 {
-  g_autoptr (GArray) processes = gw_children_list (self->run->children);
+  GPid pid = self->has_ended ? 0 : program_read_pid_file (self, self->run->options->pid_file);
 
-  *may_come = FALSE;
-  for (guint i = 0; i < processes->len; i++)
+  if (pid == self->pid)
     {
-      const GwProcess *process = &g_array_index (processes, GwProcess, i);
+      self->origin = ORIGIN_NAMED;
+      self->has_rivals = FALSE;
+    }
+  else if (pid != 0 && self->origin == ORIGIN_GUESSED)
+    gw_program_follow (self, pid);
+  return pid;
+}
 
-      if (gw_children_is_watched (self->run->children, process->session) ||
-          !program_may_be_daemon (self, process, is_ready))
-        continue;
+/* With Type=forking, the process that we started would have had the unit's start timeout to exit
+ * in. One that it has left may be the middle one of a double fork. */
+static gboolean
+program_may_be_launcher (GwProgram *self, gint64 exited_at)
+{
+  const GwUnitSettings *settings = gw_own_unit_get_settings (self->run->unit);
+  GTimeSpan lifetime = exited_at - self->main_since;
 
-      if (process->session != self->session && gw_program_follow (self, process->pid))
-        return TRUE;
-      *may_come = TRUE;
+  if (self->origin != ORIGIN_STARTED)
+    return self->origin == ORIGIN_GUESSED && lifetime < GW_DAEMON_START_TIME;
+  if (settings != NULL && settings->start_timeout != GW_UNIT_INFINITY)
+    return lifetime < MAX (settings->start_timeout, GW_DEFAULT_TIMEOUT);
+  return lifetime < GW_DEFAULT_TIMEOUT;
+}
+
+static void
+program_warn_of_guess (GwProgram *self, const GwProcess *daemon)
+{
+  gw_warn ("%s has exited, so %s (PID %d) is taken for its daemon. If it is, name it with "
+           "--pid-file. If it is not, have the program end it before exiting.",
+           self->run->options->program.text, daemon->name, daemon->pid);
+}
+
+static void
+program_warn_of_no_guess (GwProgram *self)
+{
+  g_autoptr (GArray) processes = gw_children_list_unattended (self->run->children);
+
+  if (processes->len == 0 || !gw_own_unit_is_service (self->run->unit))
+    return;
+
+  const GwProcess *oldest = &g_array_index (processes, GwProcess, 0);
+
+  gw_warn ("%s has exited, and %s (PID %d) is not taken for its daemon. If it is one, name it with "
+           "--pid-file.",
+           self->run->options->program.text, oldest->name, oldest->pid);
+}
+
+/* A guess only stands in for a PID file that the start is still waiting for, and gets no warning. */
+static gboolean
+program_follow_guess (GwProgram *self, const GwDeparture *departure)
+{
+  gboolean awaits_pid_file =
+      !departure->is_ready && gw_run_options_await_pid_file (self->run->options);
+  GwGuess guess;
+
+  if (!gw_daemon_guess (self->run, departure, &guess))
+    {
+      if (departure->may_be_launcher)
+        program_warn_of_no_guess (self);
+      return FALSE;
     }
 
-  return FALSE;
+  /* The middle process of a double fork may be gone by now. */
+  if (!gw_program_follow (self, guess.process.pid) &&
+      !(gw_daemon_guess (self->run, departure, &guess) &&
+        gw_program_follow (self, guess.process.pid)))
+    return FALSE;
+
+  self->origin = ORIGIN_GUESSED;
+  self->has_rivals = guess.has_rivals;
+  if (!awaits_pid_file)
+    program_warn_of_guess (self, &guess.process);
+  return TRUE;
 }
 
 static gboolean
@@ -153,6 +229,7 @@ program_follow_any (GwProgram *self)
 gboolean
 gw_program_follow_daemon (GwProgram *self, gboolean is_ready)
 {
+  gint64 exited_at = g_get_monotonic_time ();
   g_autoptr (GArray) processes = gw_children_list (self->run->children);
 
   if (processes->len == 0)
@@ -162,32 +239,28 @@ gw_program_follow_daemon (GwProgram *self, gboolean is_ready)
 
   const GwUnitSettings *settings =
       gw_own_unit_wait_for_settings (self->run->unit, GW_SETTINGS_PATIENCE);
-  gint64 deadline = g_get_monotonic_time () + SESSION_PATIENCE;
-  gboolean may_come;
 
   if (settings != NULL && program_follow_pid_file (self, settings->pid_file))
     return TRUE;
   if (settings != NULL && g_str_equal (settings->exit_type, "cgroup"))
     return program_follow_any (self);
-  if (settings != NULL && (g_str_equal (settings->type, "oneshot") || settings->remain_after_exit))
+  if (settings != NULL &&
+      (g_str_equal (settings->type, "oneshot") || (settings->remain_after_exit && is_ready)))
     return FALSE;
 
   /* A program that speaks to the manager would have named its new main process. */
   if (is_ready && self->run->options->notify)
     return FALSE;
 
+  gboolean may_be_launcher = program_may_be_launcher (self, exited_at);
+
   /* Once a daemon is established, the workers in its session are no daemons of their own. */
-  if (is_ready && !program_is_young (self))
+  if (is_ready && !may_be_launcher)
     self->session = self->followed_session ?: self->session;
 
-  while (!program_follow_detached (self, is_ready, &may_come))
-    {
-      if (!may_come || g_get_monotonic_time () > deadline)
-        return FALSE;
-      g_usleep (SESSION_PAUSE);
-    }
+  GwDeparture departure = { exited_at, self->session, is_ready, may_be_launcher, self->has_rivals };
 
-  return TRUE;
+  return program_follow_guess (self, &departure);
 }
 
 void

@@ -14,6 +14,7 @@ void gw_program_free (GwProgram *self);
 gboolean gw_program_start (GwProgram *self, const char *notify_socket, GError **error);
 gboolean gw_program_follow (GwProgram *self, GPid pid);
 gboolean gw_program_follow_daemon (GwProgram *self, gboolean is_ready);
+GPid gw_program_consult_pid_file (GwProgram *self);
 void gw_program_set_ended (GwProgram *self, int wait_status);
 
 void gw_program_signal (GwProgram *self, int signal_number);

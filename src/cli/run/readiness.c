@@ -7,13 +7,16 @@
 
 #include "run/command.h"
 
+#define PID_FILE_PAUSE_MS 20
+
 struct _GwReadiness
 {
   const GwRunContext *run;
-  const GwProgram *program;
+  GwProgram *program;
   guint n_unmet; /* conditions */
   gboolean program_said_ready;
-  GwWait wait; /* for the program's READY=1 */
+  GwWait wait;          /* for the program's READY=1, or for its PID file */
+  guint pid_file_timer; /* or 0 */
   gint64 began_at;
 };
 
@@ -56,12 +59,14 @@ on_phase_changed (GwReadiness *self)
 }
 
 GwReadiness *
-gw_readiness_new (const GwRunContext *run, const GwProgram *program)
+gw_readiness_new (const GwRunContext *run, GwProgram *program)
 {
   GwReadiness *self = g_new (GwReadiness, 1);
 
-  *self = (GwReadiness){ run, program, run->options->ready_when->len + !!run->options->notify,
+  *self = (GwReadiness){ run, program, run->options->ready_when->len,
                          .began_at = g_get_monotonic_time () };
+  if (run->options->notify || gw_run_options_await_pid_file (run->options))
+    self->n_unmet++;
 
   /* Between two hooks the lifecycle would ask for the time of a whole start, which has no limit. */
   gw_uplink_limit_extensions (run->uplink, self->began_at + GW_DEFAULT_TIMEOUT);
@@ -73,6 +78,7 @@ void
 gw_readiness_free (GwReadiness *self)
 {
   g_signal_handlers_disconnect_by_data (self->run->lifecycle, self);
+  g_clear_handle_id (&self->pid_file_timer, g_source_remove);
   gw_wait_finish (&self->wait, NULL);
   g_free (self);
 }
@@ -82,6 +88,7 @@ on_cancel (const GError *error, gpointer data)
 {
   GwReadiness *self = data;
 
+  g_clear_handle_id (&self->pid_file_timer, g_source_remove);
   gw_wait_finish (&self->wait, error);
 }
 
@@ -93,6 +100,43 @@ wait_for_ready (GracewellWork *work, gpointer data, GError **error)
   if (!self->program_said_ready)
     gw_wait_begin (&self->wait, self->run, work, readiness_get_limit (self), on_cancel, self);
   return TRUE;
+}
+
+/* A start script may write the file and then still fail, so the file has to name the main process.
+ * With --ready-when the probes decide, and the script may stay in the foreground. */
+static gboolean
+on_pid_file_timer (gpointer data)
+{
+  GwReadiness *self = data;
+  GPid pid = gw_program_consult_pid_file (self->program);
+
+  if (pid == 0 ||
+      (pid != gw_program_get_pid (self->program) && self->run->options->ready_when->len == 0))
+    return G_SOURCE_CONTINUE;
+
+  self->pid_file_timer = 0;
+  self->n_unmet--;
+  gw_wait_finish (&self->wait, NULL);
+  return G_SOURCE_REMOVE;
+}
+
+static gboolean
+wait_for_pid_file (GracewellWork *work, gpointer data, GError **error)
+{
+  GwReadiness *self = data;
+
+  self->pid_file_timer = g_timeout_add (PID_FILE_PAUSE_MS, on_pid_file_timer, self);
+  gw_wait_begin (&self->wait, self->run, work, readiness_get_limit (self), on_cancel, self);
+  return TRUE;
+}
+
+static void
+readiness_add_pid_file_hook (GwReadiness *self)
+{
+  g_autofree char *name = g_strdup_printf ("PID file %s", self->run->options->pid_file);
+
+  gracewell_lifecycle_on (self->run->lifecycle, GRACEWELL_STAGE_START, name, wait_for_pid_file,
+                          self, NULL);
 }
 
 static void
@@ -111,6 +155,8 @@ gw_readiness_add_hooks (GwReadiness *self)
   if (self->run->options->notify)
     gracewell_lifecycle_on (self->run->lifecycle, GRACEWELL_STAGE_START, "notification",
                             wait_for_ready, self, NULL);
+  if (gw_run_options_await_pid_file (self->run->options))
+    readiness_add_pid_file_hook (self);
 
   for (guint i = 0; i < probes->len; i++)
     gw_command_add_hook (self->run, self->program,

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
-/* What READY waits for: the program's own word, with --notify, and then each --ready-when. */
+/* What READY waits for: the program's own word with --notify, or else its --pid-file, and then each
+ * --ready-when. */
 
 #pragma once
 
@@ -8,7 +9,7 @@
 
 typedef struct _GwReadiness GwReadiness;
 
-GwReadiness *gw_readiness_new (const GwRunContext *run, const GwProgram *program);
+GwReadiness *gw_readiness_new (const GwRunContext *run, GwProgram *program);
 void gw_readiness_free (GwReadiness *self);
 
 void gw_readiness_add_hooks (GwReadiness *self);

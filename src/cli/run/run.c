@@ -8,7 +8,7 @@
  *   options, process, warn, notification, inbox    plain tools
  *   own-unit, uplink, journal-stream               the manager's side
  *   launch, warden, children                       starting and watching processes
- *   program, wait, command                         the parts of which hooks are made
+ *   daemon, wait, program, command                 the parts of which hooks are made
  *   readiness, ending, leftovers, stop             the start and the stop
  *   notices, relay                                 what the program says, and signals
  *   run                                            puts them together */

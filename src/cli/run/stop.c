@@ -332,7 +332,7 @@ stop_report_early_end (GwStop *self, const GError *error)
                            is_too_soon ? ", before it was ready" : "");
   else if (is_too_soon)
     failure = g_error_new (GRACEWELL_ERROR, GRACEWELL_ERROR_FAILED,
-                           "%s: Exited before it was ready, and left no daemon", name);
+                           "%s: Exited before it was ready", name);
 
   if (error == NULL && is_too_soon)
     gw_ending_note_never_ready (self->ending);

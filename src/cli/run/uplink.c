@@ -177,6 +177,16 @@ gw_uplink_get_fd (const GwUplink *self)
   return self->fd;
 }
 
+/* Returns whether the unit's start ends with our READY=1, or may do so for all that we know. */
+gboolean
+gw_uplink_is_ready_awaited (const GwUplink *self)
+{
+  const GwUnitSettings *settings = gw_own_unit_get_settings (self->unit);
+
+  return gw_own_unit_is_service (self->unit) && self->fd >= 0 &&
+         (settings == NULL || g_str_has_prefix (settings->type, "notify"));
+}
+
 /* Sends a message of the program's as our own, but for its STOPPING=1, which is the lifecycle's to
  * send. */
 void

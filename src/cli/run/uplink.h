@@ -13,6 +13,7 @@ GwUplink *gw_uplink_new (const GwRunOptions *options, GwOwnUnit *unit, GError **
 void gw_uplink_free (GwUplink *self);
 
 int gw_uplink_get_fd (const GwUplink *self);
+gboolean gw_uplink_is_ready_awaited (const GwUplink *self);
 void gw_uplink_pass_on (GwUplink *self, GwDelivery *from_program);
 void gw_uplink_take_programs_end (GwUplink *self);
 void gw_uplink_take_managers_stop (GwUplink *self);
