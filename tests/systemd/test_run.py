@@ -305,6 +305,26 @@ class Scripts(unittest.TestCase):
             self.assertEqual(unit.show("NRestarts"), "1")
             self.wait_for_message(unit, f"sleep (PID {self.read_pid('helper')}) is not taken for")
 
+    def test_leftovers_do_not_hold_up_a_restart(self):
+        for status in (1, 0):
+            unit = self.make(f"[ -e helper ] && exec {self.DAEMON}; trap '' TERM; "
+                             f"sleep 1000 & echo $! >helper; sleep 1; exit {status}",
+                             Restart="always", TimeoutStopSec="1h").do("start")
+            self.read_pid()
+            self.assertEqual([record["GRACEWELL_PROCESS_PID"] for record in manager.journal(
+                f"_SYSTEMD_UNIT={unit.name}", "GRACEWELL_EVENT=process-killed")],
+                [self.read_pid("helper")])
+            self.assertNotEqual(unit.records("exit")[0]["OUTCOME"], "clean")
+
+    def test_leftovers_keep_their_time_after_a_stop_signal_or_with_a_kill_timeout(self):
+        slow = self.DAEMON.replace("touch", "sleep 3.5; touch")
+        for name, options in (("TERM", []), ("KILL", ["--kill-timeout=1h"])):
+            unit = self.make(f"echo $$ >script; {slow}; exit", *options).do("start")
+            self.read_pid()
+            run("kill", f"-{name}", self.read_pid("script"))
+            unit.result()
+            self.assertTrue((self.folder / "saved").exists(), name)
+
     def test_a_oneshot_unit_keeps_its_type(self):
         settings = {"Type": "oneshot", "NotifyAccess": "main"}
         unit = self.make("sleep 1000 & sleep 0.3", "--after-stop", "touch after", **settings)

@@ -19,6 +19,9 @@
 
 #define MAX_NAMES 5
 
+/* What they get where the manager would have killed them at once, and a restart may be waiting. */
+#define SHORT_TIMEOUT (3 * G_TIME_SPAN_SECOND)
+
 struct _GwLeftovers
 {
   const GwRunContext *run;
@@ -26,6 +29,7 @@ struct _GwLeftovers
   int signal_number;
   gint64 stop_began_at;
   gboolean manager_signals_group;
+  gboolean are_hurried;
   GwWait wait;
 };
 
@@ -52,7 +56,7 @@ leftovers_are_ours (GwLeftovers *self)
 /* They get the unit's stop timeout afresh, as they would from the manager. Where it ignores our
  * extensions and would have killed them at once, they get half of what remains of that timeout. */
 static GwLimit
-leftovers_get_limit (GwLeftovers *self)
+leftovers_get_full_limit (GwLeftovers *self)
 {
   const GwUnitSettings *settings = gw_own_unit_get_settings (self->run->unit);
 
@@ -70,6 +74,18 @@ leftovers_get_limit (GwLeftovers *self)
   GTimeSpan remaining = settings->stop_timeout - (g_get_monotonic_time () - self->stop_began_at);
 
   return (GwLimit){ MAX (remaining / 2, G_TIME_SPAN_MILLISECOND), !settings->send_sigkill };
+}
+
+static GwLimit
+leftovers_get_limit (GwLeftovers *self)
+{
+  GwLimit limit = leftovers_get_full_limit (self);
+  const GwUnitSettings *settings = gw_own_unit_get_settings (self->run->unit);
+
+  if (self->are_hurried && self->run->options->kill_timeout == GW_UNSET && settings != NULL &&
+      settings->kill_mode == GW_KILL_MODE_MIXED && settings->send_sigkill)
+    limit.timeout = MIN (limit.timeout, SHORT_TIMEOUT);
+  return limit;
 }
 
 static void
@@ -199,6 +215,13 @@ void
 gw_leftovers_note_stop (GwLeftovers *self)
 {
   self->stop_began_at = g_get_monotonic_time ();
+}
+
+/* Says that the program has ended unasked, and that a failure or a restart is waiting for them. */
+void
+gw_leftovers_hurry (GwLeftovers *self)
+{
+  self->are_hurried = TRUE;
 }
 
 /* Says that the manager has stopped the unit by signalling all its processes. */

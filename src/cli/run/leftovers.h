@@ -13,6 +13,7 @@ void gw_leftovers_free (GwLeftovers *self);
 
 void gw_leftovers_add_hook (GwLeftovers *self, GracewellStage stage, int signal_number);
 void gw_leftovers_kill (GwLeftovers *self);
+void gw_leftovers_hurry (GwLeftovers *self);
 void gw_leftovers_note_stop (GwLeftovers *self);
 void gw_leftovers_note_group_signal (GwLeftovers *self);
 

@@ -195,6 +195,21 @@ gw_own_unit_wait_for_settings (GwOwnUnit *self, GTimeSpan timeout)
   return gw_own_unit_get_settings (self);
 }
 
+/* Returns whether the manager is stopping the unit and has an ExecStop= to do it with, which comes
+ * before any signal to us. It blocks to ask, but only in a unit that has one. */
+gboolean
+gw_own_unit_is_in_exec_stop (GwOwnUnit *self)
+{
+  const GwUnitSettings *settings = gw_own_unit_wait_for_settings (self, GW_SETTINGS_PATIENCE);
+
+  if (settings == NULL || settings->exec_stop->len == 0)
+    return FALSE;
+
+  g_autofree char *job = gw_unit_settings_ask_own_job (GW_SETTINGS_PATIENCE, NULL);
+
+  return g_strcmp0 (job, "stop") == 0 || g_strcmp0 (job, "restart") == 0;
+}
+
 /* Returns whether an exit with 0 is known to bring on a restart. */
 gboolean
 gw_own_unit_restarts_after_success (GwOwnUnit *self)

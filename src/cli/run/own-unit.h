@@ -22,6 +22,7 @@ gboolean gw_own_unit_is_manager (const GwOwnUnit *self, GPid pid);
 void gw_own_unit_ask (GwOwnUnit *self, GwSettingsFunc on_answer, gpointer data);
 const GwUnitSettings *gw_own_unit_get_settings (GwOwnUnit *self);
 const GwUnitSettings *gw_own_unit_wait_for_settings (GwOwnUnit *self, GTimeSpan timeout);
+gboolean gw_own_unit_is_in_exec_stop (GwOwnUnit *self);
 gboolean gw_own_unit_restarts_after_success (GwOwnUnit *self);
 
 void gw_own_unit_note_group_signal (GwOwnUnit *self);

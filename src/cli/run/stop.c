@@ -356,6 +356,19 @@ stop_warn_of_early_signal (GwStop *self, int signal_number)
   gw_warn ("%s died of %s before gracewell had stopped it", self->run->options->program.text, name);
 }
 
+/* Takes an end that we did not ask for. It is still a stop if ExecStop= or the stop signal brought
+ * it about, as when a start script without exec is signalled and leaves the real program saving. */
+static void
+stop_take_unasked_end (GwStop *self, int wait_status, gboolean is_failure)
+{
+  if (gw_own_unit_is_in_exec_stop (self->run->unit) ||
+      gw_wait_status_follows_signal (wait_status, stop_choose_signal (self, 0)))
+    return;
+
+  if (is_failure || gw_own_unit_restarts_after_success (self->run->unit))
+    gw_leftovers_hurry (self->leftovers);
+}
+
 void
 gw_stop_take_programs_end (GwStop *self, int wait_status)
 {
@@ -368,6 +381,9 @@ gw_stop_take_programs_end (GwStop *self, int wait_status)
   if (error == NULL && WIFSIGNALED (wait_status) && gw_stop_is_wanted (self) &&
       !self->program_is_stopping && self->run->options->stop_signal == 0)
     stop_warn_of_early_signal (self, WTERMSIG (wait_status));
+
+  if (self->request.program_signal == 0 && gw_own_unit_is_service (self->run->unit))
+    stop_take_unasked_end (self, wait_status, error != NULL);
 
   if (!gw_wait_is_active (&self->wait))
     stop_report_early_end (self, error);
