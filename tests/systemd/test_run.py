@@ -325,6 +325,24 @@ class Scripts(unittest.TestCase):
             unit.result()
             self.assertTrue((self.folder / "saved").exists(), name)
 
+    def test_an_exec_stop_that_bypasses_the_hooks_gets_a_warning(self):
+        # It waits for the wrapper, so that the manager's signal cannot come first.
+        exec_stop = "sh -c 'kill $$(cat up); while kill -0 $$MAINPID; do sleep 0.05; done; true'"
+        for option, verb, count in (("--before-stop=true", "stop", 1),
+                                    ("--stop-delay=1h", "restart", 1),
+                                    ("--after-stop=true", "stop", 0),
+                                    ("--before-stop=true", None, 0)):
+            unit = self.make(f"exec {self.DAEMON}", option, ExecStop=exec_stop).do("start")
+            pid = self.read_pid()
+            if verb:
+                unit.do(verb)
+            else:
+                run("kill", pid)
+                unit.result()
+            self.assertEqual("".join(unit.messages()).count("ExecStop= stopped start"), count)
+            if verb == "restart":
+                until(lambda: self.read_pid() != pid, "the next run")
+
     def test_a_oneshot_unit_keeps_its_type(self):
         settings = {"Type": "oneshot", "NotifyAccess": "main"}
         unit = self.make("sleep 1000 & sleep 0.3", "--after-stop", "touch after", **settings)

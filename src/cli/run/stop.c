@@ -356,16 +356,29 @@ stop_warn_of_early_signal (GwStop *self, int signal_number)
   gw_warn ("%s died of %s before gracewell had stopped it", self->run->options->program.text, name);
 }
 
+static void
+stop_warn_of_bypass (GwStop *self)
+{
+  const GwRunOptions *options = self->run->options;
+
+  if (options->before_stop->len == 0 && options->stop_delay == 0)
+    return;
+
+  gw_warn ("ExecStop= stopped %s ahead of gracewell run, so any --before-stop commands and stop "
+           "delay were skipped. Remove ExecStop=, and set KillSignal= to the signal that stops the "
+           "program.",
+           options->program.text);
+}
+
 /* Takes an end that we did not ask for. It is still a stop if ExecStop= or the stop signal brought
  * it about, as when a start script without exec is signalled and leaves the real program saving. */
 static void
 stop_take_unasked_end (GwStop *self, int wait_status, gboolean is_failure)
 {
-  if (gw_own_unit_is_in_exec_stop (self->run->unit) ||
-      gw_wait_status_follows_signal (wait_status, stop_choose_signal (self, 0)))
-    return;
-
-  if (is_failure || gw_own_unit_restarts_after_success (self->run->unit))
+  if (gw_own_unit_is_in_exec_stop (self->run->unit))
+    stop_warn_of_bypass (self);
+  else if (!gw_wait_status_follows_signal (wait_status, stop_choose_signal (self, 0)) &&
+           (is_failure || gw_own_unit_restarts_after_success (self->run->unit)))
     gw_leftovers_hurry (self->leftovers);
 }
 
