@@ -89,6 +89,11 @@ socket.send_fds(sock, [b"BARRIER=1"], [barrier]); os.close(barrier); os.read(hea
             self.assertEqual((unit.result(), unit.show("ExecMainStatus")), (result, str(status)))
             self.assertEqual(audit(unit)["verdict"], verdict)
 
+    def test_commands_are_found_as_the_manager_finds_them(self):
+        unit = wrap(self, "--after-stop", "true", "printenv", "PATH",
+                    Environment="PATH=/opt/app/bin").do("start")
+        self.assertEqual(unit.result(), "success")
+
     def test_a_crash_is_recorded_as_a_signal(self):
         unit = wrap(self, "sh", "-c", "kill -SEGV $$", LimitCORE=0).do("start")
         self.assertEqual((unit.result(), unit.show("ExecMainStatus")), ("signal", "11"))

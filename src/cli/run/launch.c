@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
@@ -36,12 +37,14 @@ typedef struct
   int extra_fd;              /* (owned), the one that they are taken from, or -1 */
   int n_sockets;
   gboolean gets_session;
+  char *fallback; /* (owned) (nullable), to execute if the command is not in $PATH */
 } Plan;
 
 static void
 plan_clear (Plan *self)
 {
   g_strfreev (self->environment);
+  g_free (self->fallback);
   g_ptr_array_unref (self->own_pid_values);
   if (self->extra_fd >= 0)
     close (self->extra_fd);
@@ -123,6 +126,25 @@ plan_command (Plan *self, const GwLaunch *launch)
     self->standard_fds[STDOUT_FILENO] = self->standard_fds[STDERR_FILENO] = self->extra_fd;
 }
 
+/* The manager finds a command in these folders, whatever the unit's $PATH. Returns NULL if @name is
+ * a path, or is in none. */
+static char *
+find_in_managers_path (const char *name)
+{
+  static const char *const folders[] = { "/usr/local/sbin", "/usr/local/bin", "/usr/sbin",
+                                         "/usr/bin",        "/sbin",          "/bin" };
+
+  for (gsize i = 0; i < G_N_ELEMENTS (folders) && strchr (name, '/') == NULL; i++)
+    {
+      g_autofree char *path = g_build_filename (folders[i], name, NULL);
+
+      if (access (path, X_OK) == 0)
+        return g_steal_pointer (&path);
+    }
+
+  return NULL;
+}
+
 /* A shell starts a background job with SIGINT and SIGQUIT ignored, and no stop could then end
  * it. */
 static void
@@ -155,6 +177,8 @@ plan_carry_out (const Plan *self, const GwLaunch *launch, int failure_fd)
     setsid ();
   reset_signals (launch->stop_signal);
   execvpe (launch->command->argv[0], launch->command->argv, self->environment);
+  if (self->fallback != NULL)
+    execve (self->fallback, launch->command->argv, self->environment);
   (void) !write (failure_fd, &errno, sizeof (int));
   _exit (EXIT_FAILURE);
 }
@@ -174,7 +198,10 @@ plan_start_child (const Plan *self, const GwLaunch *launch, int failure_fd)
 
 /* Returns the PID once the command has been executed, or minus an errno. */
 GPid
-gw_launch_spawn (const GwLaunch *self, int n_sockets, gboolean program_gets_session)
+gw_launch_spawn (const GwLaunch *self,
+                 int n_sockets,
+                 gboolean program_gets_session,
+                 gboolean has_manager)
 {
   g_auto (Plan)
       plan = { NULL, g_ptr_array_new (), { -1, -1, -1 }, -1, n_sockets, program_gets_session };
@@ -185,6 +212,8 @@ gw_launch_spawn (const GwLaunch *self, int n_sockets, gboolean program_gets_sess
     plan_program (&plan, self);
   else
     plan_command (&plan, self);
+  if (has_manager)
+    plan.fallback = find_in_managers_path (self->command->argv[0]);
 
   if (pipe2 (failure, O_CLOEXEC) != 0)
     return -errno;

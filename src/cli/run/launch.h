@@ -26,5 +26,8 @@ typedef struct
   char journal_header[768]; /* for a journal stream of its own, or empty */
 } GwLaunch;
 
-GPid gw_launch_spawn (const GwLaunch *self, int n_sockets, gboolean program_gets_session);
+GPid gw_launch_spawn (const GwLaunch *self,
+                      int n_sockets,
+                      gboolean program_gets_session,
+                      gboolean has_manager);
 void gw_close_activated_sockets (int n_sockets);

@@ -40,7 +40,8 @@ typedef struct
 static int
 warden_spawn (Warden *self, const GwLaunch *launch)
 {
-  GPid pid = gw_launch_spawn (launch, self->setup.n_sockets, !self->setup.shares_terminal);
+  GPid pid = gw_launch_spawn (launch, self->setup.n_sockets, !self->setup.shares_terminal,
+                              self->setup.has_manager);
 
   if (pid > 0)
     g_hash_table_add (self->watched, GINT_TO_POINTER (pid));
