@@ -343,6 +343,14 @@ until [ $(cat /proc/$!/comm) = sleep ]; do :; done; echo $$ >pid; echo up $$; re
         run.tell()
         self.assertEqual(run.wait(), 0)
 
+    def test_a_worker_does_not_succeed_a_daemon_that_made_its_session_late(self):
+        run = self.start("--pid-file", "pid", *python("""
+if child := os.fork(): os.write(os.open("pid", os.O_CREAT | os.O_WRONLY), b"%d" % child); sys.exit()
+input(); os.setsid()
+if not os.fork(): signal.pause()""")).ready()
+        run.tell()
+        self.assertEqual(run.wait(), 0)
+
     def test_outside_a_service_a_child_in_the_same_session_is_no_daemon(self):
         run = self.start("sh", "-c", "sleep 1000 &")
         self.assertEqual((run.wait(), run.out.all()), (0, []))

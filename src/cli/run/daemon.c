@@ -24,7 +24,7 @@ typedef struct
   GTimeSpan max_age; /* of a daemon, at the exit */
 } Search;
 
-/* Returns 0 if the main process is known to have been no launcher. */
+/* Returns how long before the exit a daemon may have been forked, or 0 if none is expected. */
 static GTimeSpan
 departure_get_max_age (const GwDeparture *self, const GwRunContext *run)
 {
@@ -56,9 +56,12 @@ search_allows_same_session (const Search *self)
          gw_uplink_is_ready_awaited (run->uplink);
 }
 
+/* A daemon may have made its session after we began to follow it, and its workers are in that. */
 static gboolean
 search_is_detached (const Search *self, const GwProcess *process)
 {
+  if (self->max_age == 0 && process->session == self->departure->pid)
+    return FALSE;
   return process->session != self->departure->session;
 }
 

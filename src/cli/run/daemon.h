@@ -13,6 +13,7 @@
 /* What is known of a main process that has exited with 0. */
 typedef struct
 {
+  GPid pid;
   gint64 exited_at;
   GPid session;             /* the last one that is known not to be a new daemon's */
   gboolean is_ready;        /* the program has met every condition of readiness */

@@ -129,8 +129,8 @@ program_follow_pid_file (GwProgram *self, const char *path)
   return pid != 0 && gw_program_follow (self, pid);
 }
 
-/* Reads --pid-file during the start, and lets it overrule a guess. Returns the live descendant that
- * it names, or 0. */
+/* Reads --pid-file during the start, and follows it once the process that we started has made way.
+ * Returns the live descendant that it names, or 0. */
 GPid
 gw_program_consult_pid_file (GwProgram *self)
 {
@@ -141,7 +141,7 @@ gw_program_consult_pid_file (GwProgram *self)
       self->origin = ORIGIN_NAMED;
       self->has_rivals = FALSE;
     }
-  else if (pid != 0 && self->origin == ORIGIN_GUESSED)
+  else if (pid != 0 && self->origin != ORIGIN_STARTED)
     gw_program_follow (self, pid);
   return pid;
 }
@@ -258,7 +258,12 @@ gw_program_follow_daemon (GwProgram *self, gboolean is_ready)
   if (is_ready && !may_be_launcher)
     self->session = self->followed_session ?: self->session;
 
-  GwDeparture departure = { exited_at, self->session, is_ready, may_be_launcher, self->has_rivals };
+  GwDeparture departure = { .pid = self->pid,
+                            .exited_at = exited_at,
+                            .session = self->session,
+                            .is_ready = is_ready,
+                            .may_be_launcher = may_be_launcher,
+                            .had_rivals = self->has_rivals };
 
   return program_follow_guess (self, &departure);
 }
