@@ -1,5 +1,8 @@
 shared_sources += files(
+  'exec-stop.c',
   'position.c',
+  'stop-rules.c',
+  'unit-commands.c',
   'unit-rules.c',
   'unit-settings.c',
 )

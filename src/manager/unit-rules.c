@@ -1,15 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 
 /* A fault loses work whenever the unit is stopped or restarted, given what is known about the
- * program. What only might, or may well be meant, is a suggestion. */
+ * program. What only might, or may well be meant, is a suggestion. The rules on how a stop
+ * reaches the program are in stop-rules.c. */
 
 #include "manager/unit-rules.h"
 
-#include "base/signal-name.h"
 #include "base/text.h"
-
-#include <signal.h>
-#include <string.h>
+#include "manager/stop-rules.h"
+#include "manager/unit-commands.h"
 
 #define FAULT TRUE
 #define SUGGESTION FALSE
@@ -18,7 +17,6 @@
 #define DEFAULT_START_BURST 5
 
 #define NEEDS_STORE (GW_TRAIT_SERVER | GW_TRAIT_KEEPS_DESCRIPTORS)
-#define NEEDS_MIXED_MODE (GW_TRAIT_CHILDREN | GW_TRAIT_WRAPPER_HOOKS)
 
 /* In the order of their bits. */
 static const char *const trait_names[] = {
@@ -81,202 +79,11 @@ finding_free (gpointer data)
   g_free (finding);
 }
 
-static GwFinding *
-check_start_script (const GwUnitSettings *unit, GwTrait traits)
+void
+gw_findings_add (GPtrArray *findings, GwFinding *finding)
 {
-  static const char rule[] = "start-script";
-  static const char cause[] = "The main process is a script that starts the program without exec.";
-  static const char cure[] = "Begin the script's line that starts the program with \"exec\".";
-  static const char signal_all[] = "[Service]\nKillMode=control-group\n";
-
-  if (!(traits & GW_TRAIT_BEHIND_SCRIPT))
-    return NULL;
-
-  /* Such a unit stops its program by other means than a signal to the script. */
-  if (unit->exec_stop->len > 0 && !(traits & GW_TRAIT_LIBRARY))
-    return NULL;
-
-  if (traits & NEEDS_MIXED_MODE)
-    return gw_finding_new (rule, FAULT, NULL,
-                           "%s No KillMode= can then signal the program alone, so it cannot stop "
-                           "its children in order. %s",
-                           cause, cure);
-  if (unit->kill_mode == GW_KILL_MODE_MIXED)
-    return gw_finding_new (rule, FAULT, signal_all,
-                           "%s With KillMode=mixed only the script is asked to stop, and the "
-                           "program is then killed before any cleanup. %s",
-                           cause, cure);
-  if (unit->kill_mode == GW_KILL_MODE_PROCESS)
-    return gw_finding_new (rule, FAULT, signal_all,
-                           "%s With KillMode=process only the script is stopped, and the program "
-                           "runs on. %s",
-                           cause, cure);
-  return gw_finding_new (rule, SUGGESTION, NULL,
-                         "%s The manager sees the script's exit status, not the program's, and "
-                         "signals the program a second time when the script ends. %s",
-                         cause, cure);
-}
-
-static GwFinding *
-check_kill_mode (const GwUnitSettings *unit, GwTrait traits)
-{
-  static const char rule[] = "kill-mode";
-  static const char mixed[] = "[Service]\nKillMode=mixed\n";
-
-  /* A unit without default dependencies may be meant to outlive the shutdown, as RAID monitors are. */
-  if (unit->kill_mode == GW_KILL_MODE_NONE && unit->exec_stop->len == 0 &&
-      unit->default_dependencies && !g_str_equal (unit->type, "oneshot"))
-    return gw_finding_new (rule, FAULT, mixed,
-                           "With KillMode=none and no ExecStop=, a stop neither signals the "
-                           "program nor waits for it. Set KillMode=mixed.");
-
-  /* Behind a script, KillMode=mixed would cost the program its own signal. */
-  if (traits & GW_TRAIT_BEHIND_SCRIPT)
-    return NULL;
-
-  if (unit->kill_mode == GW_KILL_MODE_CONTROL_GROUP && (traits & GW_TRAIT_WRAPPER_HOOKS))
-    return gw_finding_new (rule, FAULT, mixed,
-                           "With KillMode=control-group the manager signals the program at once, "
-                           "before the hooks and the stop delay of gracewell run. Set "
-                           "KillMode=mixed.");
-  if (unit->kill_mode == GW_KILL_MODE_CONTROL_GROUP && (traits & GW_TRAIT_CHILDREN))
-    return gw_finding_new (rule, FAULT, mixed,
-                           "With KillMode=control-group the manager signals the program's children "
-                           "at once, so they are gone when its stop hooks need them. Set "
-                           "KillMode=mixed.");
-  if (unit->kill_mode >= GW_KILL_MODE_PROCESS && (traits & NEEDS_MIXED_MODE))
-    return gw_finding_new (rule, SUGGESTION, mixed,
-                           "With this KillMode= the program's children run on if it crashes or is "
-                           "killed. Set KillMode=mixed.");
-  return NULL;
-}
-
-static GwFinding *
-check_kill_signal (const GwUnitSettings *unit, GwTrait traits)
-{
-  static const char rule[] = "kill-signal";
-  gboolean has_cleanup = (traits & GW_TRAIT_LIBRARY) != 0;
-
-  if (unit->exec_stop->len > 0 || unit->kill_mode == GW_KILL_MODE_NONE)
-    return NULL;
-
-  if (unit->kill_signal == SIGKILL)
-    return gw_finding_new (rule, has_cleanup, "[Service]\nKillSignal=SIGTERM\n",
-                           "With KillSignal=SIGKILL a stop kills the program before any cleanup. "
-                           "Set KillSignal=SIGTERM.");
-  if (unit->restart_kill_signal == SIGKILL)
-    return gw_finding_new (rule, has_cleanup, "[Service]\nRestartKillSignal=SIGTERM\n",
-                           "With RestartKillSignal=SIGKILL a restart kills the program before any "
-                           "cleanup. Set RestartKillSignal=SIGTERM.");
-  return NULL;
-}
-
-static gboolean
-command_is (char **words, const char *program)
-{
-  g_autofree char *name = g_path_get_basename (words[0]);
-
-  return g_str_equal (name, program);
-}
-
-static gboolean
-command_has (char **words, const char *word)
-{
-  return g_strv_contains ((const char *const *) words, word);
-}
-
-gboolean
-gw_unit_runs_wrapper (const GwUnitSettings *settings)
-{
-  if (settings->exec_start->len == 0)
-    return FALSE;
-
-  char **words = g_ptr_array_index (settings->exec_start, 0);
-
-  return command_is (words, "gracewell") && g_strcmp0 (words[1], "run") == 0;
-}
-
-/* Returns the signal that @words sends if it is `kill [SIGNAL] $MAINPID`, or else 0. */
-static int
-command_get_kill_signal (char **words)
-{
-  guint count = g_strv_length (words);
-  const char *target = words[count - 1];
-
-  if (!command_is (words, "kill") ||
-      (!g_str_equal (target, "$MAINPID") && !g_str_equal (target, "${MAINPID}")))
-    return 0;
-
-  if (count == 2)
-    return SIGTERM;
-  if (count == 3 && words[1][0] == '-')
-    return gw_signal_from_string (words[1] + 1);
-  if (count == 4 && (g_str_equal (words[1], "-s") || g_str_equal (words[1], "--signal")))
-    return gw_signal_from_string (words[2]);
-  return 0;
-}
-
-/* Whether @words asks for a stop, and is known to return before that is over. */
-static gboolean
-command_returns_early (char **words)
-{
-  if (command_is (words, "pkill"))
-    return TRUE;
-  if (command_is (words, "killall"))
-    return !command_has (words, "-w") && !command_has (words, "--wait");
-  if (command_is (words, "nginx"))
-    return command_has (words, "quit");
-  if (command_is (words, "apachectl") || command_is (words, "apache2ctl") ||
-      command_is (words, "httpd"))
-    return command_has (words, "graceful-stop");
-  return FALSE;
-}
-
-/* The manager sends KillSignal= as soon as the last ExecStop= has returned. */
-static GwFinding *
-check_exec_stop (const GwUnitSettings *unit, GwTrait traits)
-{
-  static const char rule[] = "exec-stop";
-  static const char add_wait[] =
-      "[Service]\nExecStop=sh -c 'while kill -0 \"$$MAINPID\" 2>/dev/null; do sleep 0.1; done'\n";
-
-  if (unit->exec_stop->len == 0)
-    return NULL;
-
-  char **words = g_ptr_array_index (unit->exec_stop, unit->exec_stop->len - 1);
-  int sent = command_get_kill_signal (words);
-
-  if ((sent <= 0 || sent == SIGKILL) && !command_returns_early (words))
-    return NULL;
-
-  g_autofree char *line = g_strjoinv (" ", words);
-  g_autofree char *next = gw_signal_to_string (unit->kill_signal);
-
-  if (unit->kill_mode == GW_KILL_MODE_NONE)
-    return gw_finding_new (rule, FAULT, add_wait,
-                           "ExecStop=%s does not wait, and with KillMode=none neither does the "
-                           "manager, so a shutdown cuts the cleanup short. Add an ExecStop= that "
-                           "waits.",
-                           line);
-
-  /* This is how a unit says that the manager should only wait. */
-  if (unit->kill_signal == SIGCONT)
-    return NULL;
-
-  /* A further signal does not hurry the library's stop, but the wrapper passes signals on. */
-  if ((traits & GW_TRAIT_LIBRARY) && !gw_unit_runs_wrapper (unit) && unit->kill_signal != SIGKILL)
-    return NULL;
-
-  if (sent == unit->kill_signal)
-    return gw_finding_new (rule, SUGGESTION, add_wait,
-                           "ExecStop=%s does not wait, so a second %s follows at once, which some "
-                           "programs take as an order to skip their cleanup. Remove the line, or "
-                           "add an ExecStop= that waits.",
-                           line, next);
-  return gw_finding_new (rule, sent > 0 || unit->kill_signal == SIGKILL, add_wait,
-                         "ExecStop=%s does not wait, so %s follows at once and interrupts the stop "
-                         "that it began. Add an ExecStop= that waits.",
-                         line, next);
+  if (finding != NULL)
+    g_ptr_array_add (findings, finding);
 }
 
 static gboolean
@@ -288,12 +95,18 @@ waits_for_wrapper_to_fork (const GwUnitSettings *unit)
 static GwFinding *
 check_type (const GwUnitSettings *unit, GwTrait traits)
 {
+  const char *readiness = " The service then counts as ready as soon as the program has been "
+                          "started, unless you add --ready-when.";
+
   if (!waits_for_wrapper_to_fork (unit))
     return NULL;
+  if (gw_unit_has_wrapper_option (unit, "ready-when|notify"))
+    readiness = "";
 
   return gw_finding_new ("type", FAULT, "[Service]\nType=notify\n",
                          "gracewell run stays in the foreground, so with Type=forking the start "
-                         "never ends. Set Type=notify.");
+                         "never ends. Set Type=notify.%s",
+                         readiness);
 }
 
 static GwFinding *
@@ -307,6 +120,13 @@ check_pid_file (const GwUnitSettings *unit, GwTrait traits)
       "After a reload the manager takes its main process from PIDFile=, so a "
       "stop then bypasses gracewell run and its hooks. Remove PIDFile=, and give "
       "the path to gracewell run as --pid-file.");
+}
+
+/* The other types say when the start is over, and Type=notify would change that. */
+static gboolean
+could_be_notify_type (const GwUnitSettings *unit)
+{
+  return g_strv_contains ((const char *[]){ "simple", "exec", "idle", NULL }, unit->type);
 }
 
 static GwFinding *
@@ -326,9 +146,9 @@ check_notify_access (const GwUnitSettings *unit, GwTrait traits)
     return gw_finding_new (rule, unit->stop_timeout != GW_UNIT_INFINITY,
                            "[Service]\nNotifyAccess=main\n",
                            "With Type=%s and no NotifyAccess= the manager does not hear the "
-                           "program, so a slow cleanup cannot get more time. Set Type=notify, or "
+                           "program, so a slow cleanup cannot get more time. Set %s"
                            "NotifyAccess=main.",
-                           unit->type);
+                           unit->type, could_be_notify_type (unit) ? "Type=notify, or " : "");
   return NULL;
 }
 
@@ -443,7 +263,6 @@ GPtrArray *
 gw_unit_rules_check (const GwUnitSettings *settings, GwTrait traits)
 {
   static GwFinding *(*const rules[]) (const GwUnitSettings *, GwTrait) = {
-    check_start_script,  check_kill_mode,  check_kill_signal,    check_exec_stop,
     check_notify_access, check_store_size, check_store_preserve, check_start_limit,
     check_restart,       check_upgrade,    check_type,           check_pid_file,
   };
@@ -453,12 +272,8 @@ gw_unit_rules_check (const GwUnitSettings *settings, GwTrait traits)
   if (!settings->is_service)
     return findings;
 
+  gw_stop_rules_check (settings, traits, findings);
   for (gsize i = 0; i < G_N_ELEMENTS (rules); i++)
-    {
-      GwFinding *finding = rules[i](settings, traits);
-
-      if (finding != NULL)
-        g_ptr_array_add (findings, finding);
-    }
+    gw_findings_add (findings, rules[i](settings, traits));
   return findings;
 }

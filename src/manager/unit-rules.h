@@ -32,6 +32,9 @@ typedef enum
   GW_TRAIT_START_REFUSED = 1 << 9,
   /* Every place in the store is taken, which may be just enough. Only `gracewell check` sets this. */
   GW_TRAIT_STORE_AT_LIMIT = 1 << 10,
+  /* Its start script reads as if it were behind it, but leaves doubt. Only `gracewell check` sets
+   * this. */
+  GW_TRAIT_PERHAPS_BEHIND_SCRIPT = 1 << 11,
 } GwTrait;
 
 /* The words in a record's TRAITS field, such as "library server". */
@@ -52,8 +55,8 @@ GwFinding *gw_finding_new (const char *rule,
                            const char *problem_format,
                            ...) G_GNUC_PRINTF (4, 5);
 
-/* Whether ExecStart= is `gracewell run`. */
-gboolean gw_unit_runs_wrapper (const GwUnitSettings *settings);
+/* Takes @finding, which may be NULL. */
+void gw_findings_add (GPtrArray *findings, GwFinding *finding);
 
 /* Returns an array of GwFinding, which frees them. */
 GPtrArray *gw_unit_rules_check (const GwUnitSettings *settings, GwTrait traits);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
-/* The input is an ExecStop= line and a record's traits. Every finding must be printable. */
+/* The input is an ExecStart= line, an ExecStop= line or the text of its shell, and a record's
+ * traits. Every finding must be printable. */
 
 #include "manager/unit-rules.h"
 
@@ -19,7 +20,11 @@ LLVMFuzzerTestOneInput (const guint8 *data, size_t size)
 
   unit->kill_mode = size % (GW_KILL_MODE_NONE + 1);
   g_ptr_array_add (unit->exec_start, g_strsplit (text, " ", -1));
-  g_ptr_array_add (unit->exec_stop, g_strsplit (text, " ", -1));
+  if (size % 3 == 0)
+    g_ptr_array_add (unit->exec_stop,
+                     g_strdupv ((char **) (const char *[]){ "sh", "-c", text, NULL }));
+  else
+    g_ptr_array_add (unit->exec_stop, g_strsplit (text, " ", -1));
 
   g_autoptr (GPtrArray) findings = gw_unit_rules_check (unit, gw_traits_from_string (text));
 

@@ -24,9 +24,9 @@ def check(*words, prefix=()):
     return subprocess.run([*prefix, GRACEWELL, "check", *words], capture_output=True, text=True)
 
 
-def script(name, text):
+def script(name, text, shell="sh"):
     path = Path("/run", name)
-    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.write_text(f"#!/bin/{shell}\n{text}\n")
     path.chmod(0o755)
     return path
 
@@ -61,6 +61,7 @@ def use_default_start_limit(unit):
 
 class Case(unittest.TestCase):
     def findings(self, unit):
+        run("journalctl", "--sync")
         result = check("--json", *(["--user"] if unit.user else []), unit.name,
                        prefix=AS_USER if unit.user else ())
         report = json.loads(result.stdout)
@@ -116,6 +117,81 @@ class AnyService(Case):
         add_drop_in(unit, "[Service]\nTimeoutStopSec=1min\n", "patient")
         self.assert_saves(unit, program, True)
 
+    def test_each_step_of_a_stop_has_a_timeout_of_its_own(self):
+        unit = Unit(self, *IDLE, Type="exec", ExecStop="sleep 0.2", ExecStopPost="sleep 0.2")
+        unit.do("start").do("stop")
+        run("journalctl", "--sync")
+        audit = json.loads(run(GRACEWELL, "audit", "--json", unit.name))
+        add_drop_in(unit, f"[Service]\nTimeoutStopSec={audit['stop_usec'] // 2}us\n", "low")
+        self.assert_finds(unit, "stop-timeout", "suggestion", "in all")
+        add_drop_in(unit, "[Service]\nExecStopPost=\nExecStopPost=rm -f /run/lock\n")
+        self.assert_finds(unit, "stop-timeout", "fault")
+
+    def test_a_oneshot_whose_stop_timed_out(self):
+        program = saver("slow-job", seconds="infinity")
+        unit = Unit(self, program, Type="oneshot", TimeoutStopSec="200ms").do("start", "--no-block")
+        wait_until_up(program)
+        unit.do("stop")
+        self.mend(unit, "stop-timeout", "fault", "cut short")
+
+    def test_a_stop_at_the_runtime_limit_that_timed_out(self):
+        # SIGCONT stops no program, however early it comes.
+        unit = Unit(self, *IDLE, Type="exec", KillSignal="SIGCONT", RuntimeMaxSec="100ms",
+                    TimeoutStopSec="200ms")
+        self.assertEqual(unit.do("start").result(), "timeout")
+        self.mend(unit, "stop-timeout", "fault", "cut short")
+
+    def test_the_text_of_a_start_script(self):
+        plain = script("plain", "shop")
+        cases = [(f"/bin/sh -eu {plain}", "fault"), (f"env A=1 {plain}", "fault"),
+                 ("sh -c 'cd /; shop | cat'", "fault"), ("sh -c 'cd /; shop'", "suggestion"),
+                 ("sh -c 'a | b; exec shop'", None)]
+        cases += [(script(f"text-{number}", text), severity) for number, (text, severity) in
+                  enumerate((("exec >>/run/log 2>&1\nshop", "fault"),
+                             ("exec > >(tee log) 2>&1\nshop", "fault"),
+                             ("exec shop 2>&1 \\\n  | cat", "fault"),
+                             ("trap 'rm -f lock' EXIT\nshop", "fault"),
+                             ("trap clean_up EXIT\nshop", "suggestion"),
+                             (". /etc/default/shop\nshop", "suggestion"),
+                             ("while :; do date; sleep 50; done", "suggestion"),
+                             ("exec >log 2>&1\nexec shop", None),
+                             ("exec 2>log shop", None),
+                             ("exec shop 'a|b' $(a | b) || exit", None),
+                             ("trap 'kill $!; wait' EXIT\nshop & wait", None),
+                             ("trap save EXIT TERM\nshop & wait", None)))]
+        for number, (line, _) in enumerate(cases):
+            (UNITS / f"text-{number}.service").write_text(
+                f"[Service]\nKillMode=mixed\nExecStart={line}\n")
+        output = check("--json", *(f"text-{number}" for number in range(len(cases)))).stdout
+        found = {report["unit"]: [(each["rule"], each["severity"]) for each in report["findings"]]
+                 for report in map(json.loads, output.splitlines())}
+        for number, (line, severity) in enumerate(cases):
+            self.assertEqual(found[f"text-{number}.service"],
+                             [("start-script", severity)] if severity else [], line)
+
+    def test_an_exit_trap_passes_no_signal_on(self):
+        program = saver("untold")
+        start = script("tidy", f"trap 'rm -f /run/lock' EXIT\n{program}", shell="bash")
+        unit = Unit(self, start, Type="exec", KillMode="mixed").do("start")
+        wait_until_up(program)
+        self.assert_finds(unit, "start-script", "fault")
+
+    def test_a_sleep_that_is_killed_is_no_fault(self):
+        program = script("napper", "sleep infinity &\ntrap exit TERM\n"
+                                   "until grep -qx sleep /proc/$!/comm; do :; done\n"
+                                   "touch $0.up; wait")
+        unit = Unit(self, program, Type="exec", KillMode="mixed").do("start")
+        wait_until_up(program)
+        self.assertNotIn("killed-children", self.findings(unit.do("stop")))
+
+    def test_an_exec_stop_that_signals_only_the_script(self):
+        program = saver("unreached")
+        unit = Unit(self, script("between", f"{program}\nexit"), Type="exec", KillMode="mixed",
+                    ExecStop="kill -TERM $MAINPID")
+        self.assert_saves(unit, program, False)
+        self.mend(unit, "start-script", "fault", remaining=["start-script"])
+        self.assert_saves(unit, program, True)
+
     def test_a_start_script_without_exec(self):
         program = saver("behind")
         unit = Unit(self, script("start", f"# no exec\n{program}\nexit"), Type="exec",
@@ -163,10 +239,30 @@ class AnyService(Case):
         self.assertEqual(self.findings(monitor), {})
 
     def test_an_exec_stop_that_does_not_wait(self):
-        program = saver("quitter", "USR1")
-        unit = Unit(self, program, Type="exec", ExecStop="kill -s USR1 $MAINPID")
+        program = saver("quitter", "INT", seconds="infinity")
+        unit = Unit(self, program, Type="exec", ExecStop="kill -s INT $MAINPID")
         self.assert_saves(unit, program, False)
-        self.mend(unit, "exec-stop", "fault", "kill -s USR1 $MAINPID", "SIGTERM")
+        self.mend(unit, "exec-stop", "fault", "kill -s INT $MAINPID", "SIGTERM")
+        self.assert_saves(unit, saver("quitter", "INT"), True)
+
+    def test_the_proposed_wait_gives_up_on_a_program_that_outlives_the_signal(self):
+        program = script("deaf", "trap '' QUIT\ntouch $0.up; exec sleep infinity")
+        unit = Unit(self, program, Type="exec", ExecStop="kill -QUIT $MAINPID", TimeoutStopSec=0.2)
+        self.mend(unit, "exec-stop", "fault")
+        add_drop_in(unit, "[Service]\nTimeoutStopSec=infinity\n", "patient")
+        unit.do("start")
+        wait_until_up(program)
+        self.assertEqual(unit.do("stop").result(), "success")
+
+    def test_an_exec_stop_for_a_helper_is_left_alone(self):
+        unit = Unit(self, *IDLE, Type="exec", ExecStop="-pkill -x nohelper")
+        self.assertEqual(self.findings(unit), {})
+
+    def test_an_exec_stop_that_kills(self):
+        program = saver("victim")
+        unit = Unit(self, program, Type="exec", ExecStop="kill -9 $MAINPID", KillMode="mixed")
+        self.assert_saves(unit, program, False)
+        self.mend(unit, "exec-stop", "fault", "kills")
         self.assert_saves(unit, program, True)
 
     def test_a_start_limit_that_has_left_a_service_down(self):
@@ -221,6 +317,16 @@ class WithGracewell(Case):
         unit = Unit(self, GRACEWELL, "run", "--before-stop", "true", "--", *IDLE)
         self.mend(unit, "kill-mode", "fault", "gracewell run")
 
+    def test_an_exec_stop_that_bypasses_the_wrapper(self):
+        program = script("daemon", "echo $$ >$0.pid; touch $0.up; exec sleep infinity")
+        unit = Unit(self, "env", "A=1", GRACEWELL, "run", "--before-stop", f"touch {program}.saved",
+                    "--", program, KillMode="mixed",
+                    ExecStop=f"sh -c 'kill $$(cat {program}.pid); "
+                             "while kill -0 $$MAINPID; do sleep 0.01; done'")
+        self.assert_saves(unit, program, False)
+        self.mend(unit, "bypassed-hooks", "fault", "--before-stop")
+        self.assert_saves(unit, program, True)
+
     def test_a_wrapper_never_forks(self):
         self.mend(Unit(self, GRACEWELL, "run", "--", *IDLE, Type="forking"), "type", "fault")
 
@@ -255,6 +361,10 @@ class WithGracewell(Case):
                     **{**SAFE_SERVER, "FileDescriptorStoreMax": 2}).do("start")
         until(lambda: unit.records("warning"), "the library's warning")
         self.mend(unit, "store-size", "fault", "FileDescriptorStoreMax=2 ")
+        add_drop_in(unit, "[Service]\nFileDescriptorStoreMax=3\n")
+        unit.do("restart")
+        until(lambda: unit.show("NFileDescriptorStore") == "3", "the listeners and the queue")
+        self.assert_finds(unit, "store-size", "suggestion", "is taken")
 
     def test_a_failed_upgrade_is_not_taken_for_a_failed_service(self):
         link = Path("/run/http-server")
@@ -315,12 +425,19 @@ class Output(Case):
                             (["web@1.*"], "web@1"), (["alias", "real"], "real")):
             self.assertEqual(json.loads(check("--json", *words).stdout)["unit"], f"{name}.service")
 
+    def test_a_template_with_no_instance_is_checked_itself(self):
+        (UNITS / "idle@.service").write_text("[Service]\nExecStart=sleep %i\nKillMode=none\n")
+        result = check("idle@", "idle@.service")
+        self.assertEqual((result.returncode, result.stderr), (1, ""))
+        self.assertEqual(result.stdout.count("systemctl edit idle@.service"), 1)
+
     def test_what_cannot_be_checked_is_named(self):
         (UNITS / "hidden.service").symlink_to("/dev/null")
         (UNITS / "broken.service").write_text("[Service]\nType=simple\n")
         fine = Unit(self, *IDLE, Type="exec")
         for word, reason in (("typo", "not known"), ("hidden", "masked"), ("x*", "matches no"),
                              ("broken", "cannot be loaded"), ("dbus.socket", "not a service"),
+                             ("typo@", "'typo@.service' is not known"),
                              ("./a.service", "is a path"), ("", "not the name"),
                              ("a" * 100_000, "not the name"), (b"\xff", "not the name")):
             result = check(word, fine.name)
@@ -330,7 +447,8 @@ class Output(Case):
         self.assertIn("is systemd running for this user", check("--user").stderr)
 
     def test_the_text_of_a_unit_stays_text(self):
-        unit = Unit(self, *IDLE, Type="exec", ExecStop="pkill " + quote("\x1b[2J\n[Unit]\u202e"))
+        unit = Unit(self, *IDLE, Type="exec",
+                    ExecStop="kill $MAINPID " + quote("\x1b[2J\n[Unit]\u202e"))
         for result in (check(unit.name), check("--json", unit.name), check("\x1b[2J")):
             self.assertIn("x1b[2J", result.stdout + result.stderr)
             self.assertNotRegex(result.stdout + result.stderr, "\x1b|\u202e|\n.Unit")
@@ -363,7 +481,7 @@ class Output(Case):
         self.assertEqual(state(), before)
 
     def test_the_manuals_have_every_rule(self):
-        sources = [SOURCE / "src/manager/unit-rules.c", SOURCE / "src/cli/check/history.c"]
+        sources = [*SOURCE.glob("src/manager/*-rules.c"), *SOURCE.glob("src/cli/check/*.c")]
         rules = {rule for path in sources
                  for rule in re.findall(r'(?:rule\[\] = |finding_new \(\s*)"(.+?)"',
                                         path.read_text())}

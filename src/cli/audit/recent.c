@@ -27,14 +27,69 @@ recent_run_clear (gpointer data)
   g_free (self->traits);
 }
 
-static GwRecentRun
-run_to_recent (const GwRun *run)
+/* Returns the first of @records in which TimeoutStopSec= fires for @run, or NULL. The run keeps only
+ * its first limit, which may be the one that began the stop. */
+static const GwRecord *
+run_find_stop_timeout (const GwRun *run, GPtrArray *records)
 {
+  const GwRecord *first = NULL;
+
+  for (guint i = 0; run->manager.limit != NULL && i < records->len; i++)
+    {
+      const GwRecord *record = records->pdata[i];
+
+      if (record->kind == GW_KIND_LIMIT && g_str_equal (record->limit, "TimeoutStopSec") &&
+          gw_run_key_equal (&record->key, &run->manager.limit->key) &&
+          (first == NULL || record->usec < first->usec))
+        first = record;
+    }
+  return first;
+}
+
+/* Such a run has the verdict "timeout" however well the stop went. */
+static gboolean
+run_was_stopped_by_limit (const GwRun *run)
+{
+  return run->manager.limit != NULL &&
+         g_strv_contains ((const char *[]){ "RuntimeMaxSec", "TimeoutStartSec", NULL },
+                          run->manager.limit->limit);
+}
+
+static gboolean
+run_has_cut_stop (const GwRun *run, const GwRecord *stop_timeout)
+{
+  if (stop_timeout != NULL)
+    return TRUE;
+  return run->verdict == GW_VERDICT_TIMEOUT && run->stop_usec != GW_NONE &&
+         (!run_was_stopped_by_limit (run) || gw_record_is (run->exit, GW_FIELD_OUTCOME, "timeout"));
+}
+
+static gint64
+run_get_stop_usec (const GwRun *run, const GwRecord *stop_timeout)
+{
+  const GwRecord *end = stop_timeout ?: run->end;
+  gint64 began = run->stop_began;
+
+  if (stop_timeout == NULL && began != GW_NONE)
+    return run->stop_usec;
+  if (began == GW_NONE && run_was_stopped_by_limit (run))
+    began = run->manager.limit->usec;
+  if (began == GW_NONE || end == NULL || end->usec < began)
+    return GW_NONE;
+  return end->usec - began;
+}
+
+static GwRecentRun
+run_to_recent (const GwRun *run, GPtrArray *records)
+{
+  const GwRecord *stop_timeout = run_find_stop_timeout (run, records);
+
   return (GwRecentRun){
     .ended_realtime = run->last->realtime,
     .verdict = gw_verdict_names[run->verdict],
     .trigger = run->trigger,
-    .stop_usec = run->stop_usec,
+    .stop_usec = run_get_stop_usec (run, stop_timeout),
+    .stop_was_cut = run_has_cut_stop (run, stop_timeout),
     .limit = gw_run_get_limit (run),
     .killed = gw_processes_list_names (run->killed),
     .left = gw_processes_list_names (run->left),
@@ -123,7 +178,7 @@ scan_list_recent_runs (const GwScan *scan, GPtrArray *runs, guint max_runs, GArr
   for (guint i = runs->len; i-- > 0 && recent->len < max_runs;)
     if (scan_has_whole_run (scan, runs->pdata[i]))
       {
-        GwRecentRun run = run_to_recent (runs->pdata[i]);
+        GwRecentRun run = run_to_recent (runs->pdata[i], scan->records);
 
         g_array_prepend_val (recent, run);
       }

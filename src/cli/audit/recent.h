@@ -12,7 +12,8 @@ typedef struct
   gint64 ended_realtime;  /* Or that of its last record. */
   const char *verdict;    /* As `gracewell audit` prints it, such as "clean" or "running". */
   const char *trigger;    /* (nullable) "stop", "restart", "shutdown", "upgrade", "self"... */
-  gint64 stop_usec;       /* Or -1 if the journal does not say. */
+  gint64 stop_usec;       /* Until it ended or was cut. -1 if the journal does not say. */
+  gboolean stop_was_cut;  /* A timeout ended the stop, the manager's or the library's. */
   const char *limit;      /* (nullable) The setting whose limit fired, such as "TimeoutStopSec". */
   GStrv killed;           /* (owned) The names of the processes that were killed, each once. */
   GStrv left;             /* (owned) The same of those that were left running. */

@@ -9,6 +9,7 @@
 #include "check/history.h"
 #include "check/processes.h"
 #include "check/report.h"
+#include "check/stop-timeout.h"
 #include "check/traits.h"
 #include "commands.h"
 
@@ -135,8 +136,8 @@ check_services (GPtrArray *services, gboolean user)
       GwTrait traits = gw_traits_find (service->settings, runs, tcp_listeners);
 
       service->findings = gw_unit_rules_check (service->settings, traits);
-      service->n_recent_stops = gw_history_count_stops (runs);
-      gw_history_check (service->settings, traits, runs, service->findings);
+      service->n_recent_stops = gw_stop_timeout_count_stops (runs);
+      gw_history_check (service, traits, runs, service->findings);
       g_ptr_array_sort (service->findings, compare_findings);
       found_runs |= runs->len > 0;
       if (service->settings->needs_daemon_reload)

@@ -2,8 +2,7 @@
 
 #pragma once
 
+#include "check/services.h"
 #include "manager/unit-rules.h"
 
-void
-gw_history_check (const GwUnitSettings *unit, GwTrait traits, GArray *runs, GPtrArray *findings);
-guint gw_history_count_stops (GArray *runs);
+void gw_history_check (const GwService *service, GwTrait traits, GArray *runs, GPtrArray *findings);

@@ -30,8 +30,14 @@ gw_process_dup_program (pid_t pid)
   return process_read (pid, "cmdline");
 }
 
-/* Returns the name of a child, or NULL if there is none. A sleep has nothing to lose, and does not
- * count. */
+/* A sleep has nothing to lose. */
+gboolean
+gw_process_name_matters (const char *name)
+{
+  return *name != '\0' && !g_str_equal (name, "sleep");
+}
+
+/* Returns the name of a child that matters, or NULL if there is none. */
 char *
 gw_process_dup_child_name (pid_t pid)
 {
@@ -44,7 +50,7 @@ gw_process_dup_child_name (pid_t pid)
       g_autofree char *name =
           g_strchomp (process_read (g_ascii_strtoll (*child, NULL, 10), "comm"));
 
-      if (*name != '\0' && !g_str_equal (name, "sleep"))
+      if (gw_process_name_matters (name))
         return g_steal_pointer (&name);
     }
   return NULL;

@@ -8,6 +8,7 @@
 #include <glib.h>
 #include <sys/types.h>
 
+gboolean gw_process_name_matters (const char *name);
 char *gw_process_dup_program (pid_t pid);
 char *gw_process_dup_child_name (pid_t pid);
 gboolean gw_process_catches (pid_t pid, int signal_number);

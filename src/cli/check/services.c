@@ -7,10 +7,17 @@
 #include "manager/unit-rules.h"
 
 #include <gio/gio.h>
+#include <glib/gstdio.h>
 #include <string.h>
 
 #define PATIENCE (25 * G_TIME_SPAN_SECOND)
 #define UNIT_NAME_MAX 255
+
+#define MANAGER_NAME "org.freedesktop.systemd1"
+#define MANAGER_PATH "/org/freedesktop/systemd1"
+
+/* Stands for "%i" in the settings of a template. */
+#define ANY_INSTANCE "INSTANCE"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (sd_bus_message, sd_bus_message_unref)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (sd_bus_error, sd_bus_error_free)
@@ -21,6 +28,7 @@ service_free (gpointer data)
   GwService *service = data;
 
   gw_unit_settings_unref (service->settings);
+  g_ptr_array_unref (service->exec_stop_post);
   g_clear_pointer (&service->findings, g_ptr_array_unref);
   g_free (service);
 }
@@ -37,6 +45,63 @@ service_has_name (gconstpointer service, gconstpointer name)
   return g_str_equal (((const GwService *) service)->settings->name, name);
 }
 
+/* Returns no lines if the manager does not answer. */
+static GPtrArray *
+ask_exec_stop_post (sd_bus *bus, const char *object)
+{
+  GPtrArray *lines = g_ptr_array_new_with_free_func ((GDestroyNotify) g_strfreev);
+  g_autoptr (sd_bus_message) reply = NULL;
+
+  if (sd_bus_get_property (bus, MANAGER_NAME, object, MANAGER_NAME ".Service", "ExecStopPost", NULL,
+                           &reply, "a(sasbttttuii)") < 0 ||
+      sd_bus_message_enter_container (reply, SD_BUS_TYPE_ARRAY, NULL) < 0)
+    return lines;
+
+  while (sd_bus_message_enter_container (reply, SD_BUS_TYPE_STRUCT, NULL) > 0)
+    {
+      g_auto (GStrv) words = NULL;
+
+      if (sd_bus_message_skip (reply, "s") < 0 || sd_bus_message_read_strv (reply, &words) < 0 ||
+          sd_bus_message_skip (reply, "bttttuii") < 0 || sd_bus_message_exit_container (reply) < 0)
+        break;
+      if (words != NULL && words[0] != NULL)
+        g_ptr_array_add (lines, g_steal_pointer (&words));
+    }
+  return lines;
+}
+
+static gint64
+file_get_realtime (const char *path)
+{
+  GStatBuf file;
+
+  if (path == NULL || g_stat (path, &file) < 0)
+    return 0;
+  return (gint64) file.st_mtim.tv_sec * G_USEC_PER_SEC + file.st_mtim.tv_nsec / 1000;
+}
+
+static gint64
+ask_edited_realtime (sd_bus *bus, const char *object)
+{
+  g_autofree char *unit_file = NULL;
+  g_auto (GStrv) drop_ins = NULL;
+
+  sd_bus_get_property_string (bus, MANAGER_NAME, object, MANAGER_NAME ".Unit", "FragmentPath", NULL,
+                              &unit_file);
+  sd_bus_get_property_strv (bus, MANAGER_NAME, object, MANAGER_NAME ".Unit", "DropInPaths", NULL,
+                            &drop_ins);
+
+  gint64 newest = file_get_realtime (unit_file);
+
+  for (char **path = drop_ins; path != NULL && *path != NULL; path++)
+    {
+      gint64 written = file_get_realtime (*path);
+
+      newest = MAX (newest, written);
+    }
+  return newest;
+}
+
 static gboolean
 services_add (GPtrArray *services, sd_bus *bus, const char *name, GError **error)
 {
@@ -44,10 +109,16 @@ services_add (GPtrArray *services, sd_bus *bus, const char *name, GError **error
     return TRUE;
 
   GwService service = { gw_unit_settings_ask (bus, name, PATIENCE, error) };
+  g_autofree char *object = NULL;
 
-  if (service.settings != NULL)
-    g_ptr_array_add (services, g_memdup2 (&service, sizeof service));
-  return service.settings != NULL;
+  if (service.settings == NULL)
+    return FALSE;
+
+  sd_bus_path_encode (MANAGER_PATH "/unit", name, &object);
+  service.exec_stop_post = ask_exec_stop_post (bus, object);
+  service.edited_realtime = ask_edited_realtime (bus, object);
+  g_ptr_array_add (services, g_memdup2 (&service, sizeof service));
+  return TRUE;
 }
 
 /* Calls one of the manager's ListUnits methods. The reply is left inside its array. */
@@ -58,9 +129,8 @@ list_units (sd_bus *bus, GError **error, const char *method, const char *types, 
   g_autoptr (sd_bus_message) call = NULL;
   g_autoptr (sd_bus_message) reply = NULL;
   va_list arguments;
-  int result = sd_bus_message_new_method_call (bus, &call, "org.freedesktop.systemd1",
-                                               "/org/freedesktop/systemd1",
-                                               "org.freedesktop.systemd1.Manager", method);
+  int result = sd_bus_message_new_method_call (bus, &call, MANAGER_NAME, MANAGER_PATH,
+                                               MANAGER_NAME ".Manager", method);
 
   va_start (arguments, types);
   if (result >= 0)
@@ -122,27 +192,35 @@ refuse_name (GError **error, const char *name, const char *reason)
   return FALSE;
 }
 
-static gboolean
-services_add_matching (GPtrArray *services, sd_bus *bus, const char *pattern, GError **error)
+/* Returns how many services the manager has loaded that match, or -1. */
+static int
+services_add_loaded (GPtrArray *services, sd_bus *bus, const char *pattern, GError **error)
 {
   g_autoptr (sd_bus_message) list =
       list_units (bus, error, "ListUnitsByPatterns", "asas", 0, 1, pattern);
 
   if (list == NULL)
-    return FALSE;
+    return -1;
+  return services_add_listed (services, bus, list, error);
+}
 
-  int count = services_add_listed (services, bus, list, error);
+static gboolean
+services_add_matching (GPtrArray *services, sd_bus *bus, const char *pattern, GError **error)
+{
+  int count = services_add_loaded (services, bus, pattern, error);
 
   if (count == 0)
     return refuse_name (error, pattern, "matches no service that the manager has loaded");
   return count > 0;
 }
 
-/* The manager resolves an alias, and reads the files of a unit that it has not needed yet. */
+/* The manager resolves an alias, and reads the files of a unit that it has not needed yet. Errors
+ * call @unit by @name. */
 static gboolean
-services_add_exact (GPtrArray *services, sd_bus *bus, const char *name, GError **error)
+services_add_exact (
+    GPtrArray *services, sd_bus *bus, const char *unit, const char *name, GError **error)
 {
-  g_autoptr (sd_bus_message) list = list_units (bus, error, "ListUnitsByNames", "as", 1, name);
+  g_autoptr (sd_bus_message) list = list_units (bus, error, "ListUnitsByNames", "as", 1, unit);
   const char *real_name, *load_state;
 
   if (list == NULL)
@@ -158,8 +236,37 @@ services_add_exact (GPtrArray *services, sd_bus *bus, const char *name, GError *
   return services_add (services, bus, real_name, error);
 }
 
+/* The manager forgets an instance that has stopped, and has no settings for a template. So with no
+ * instance loaded it is asked about one that is made up, which then takes the template's name. */
+static gboolean
+services_add_template (GPtrArray *services, sd_bus *bus, const char *stem, GError **error)
+{
+  g_autofree char *pattern = g_strconcat (stem, "*.service", NULL);
+  g_autofree char *instance = g_strconcat (stem, ANY_INSTANCE ".service", NULL);
+  g_autofree char *name = g_strconcat (stem, ".service", NULL);
+
+  if (g_ptr_array_find_with_equal_func (services, name, service_has_name, NULL))
+    return TRUE;
+
+  int count = services_add_loaded (services, bus, pattern, error);
+  guint place = services->len;
+
+  if (count != 0)
+    return count > 0;
+  if (!services_add_exact (services, bus, instance, name, error))
+    return FALSE;
+  if (place < services->len)
+    {
+      GwUnitSettings *settings = ((GwService *) services->pdata[place])->settings;
+
+      g_free (settings->name);
+      settings->name = g_steal_pointer (&name);
+    }
+  return TRUE;
+}
+
 /* Adds what @word names, as systemctl reads it: ".service" may be left out, and it may be a glob.
- * A template stands for its instances. */
+ * A template stands for its loaded instances, or for itself if there are none. */
 gboolean
 gw_services_add_named (GPtrArray *services, sd_bus *bus, const char *word, GError **error)
 {
@@ -174,10 +281,13 @@ gw_services_add_named (GPtrArray *services, sd_bus *bus, const char *word, GErro
   if (g_str_has_suffix (stem, ".service") || g_str_has_suffix (stem, ".*"))
     *strrchr (stem, '.') = '\0';
 
+  if (g_str_has_suffix (stem, "@") && strpbrk (stem, "*?[") == NULL)
+    return services_add_template (services, bus, stem, error);
+
   const char *instances = g_str_has_suffix (stem, "@") ? "*" : "";
   g_autofree char *name = g_strconcat (stem, instances, ".service", NULL);
 
   if (strpbrk (name, "*?[") != NULL)
     return services_add_matching (services, bus, name, error);
-  return services_add_exact (services, bus, name, error);
+  return services_add_exact (services, bus, name, name, error);
 }
