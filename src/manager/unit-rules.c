@@ -96,11 +96,11 @@ static GwFinding *
 check_type (const GwUnitSettings *unit, GwTrait traits)
 {
   const char *readiness = " The service then counts as ready as soon as the program has been "
-                          "started, unless you add --ready-when.";
+                          "started, unless you add --pid-file or --ready-when.";
 
   if (!waits_for_wrapper_to_fork (unit))
     return NULL;
-  if (gw_unit_has_wrapper_option (unit, "ready-when|notify"))
+  if (gw_unit_has_wrapper_option (unit, "ready-when|notify|pid-file"))
     readiness = "";
 
   return gw_finding_new ("type", FAULT, "[Service]\nType=notify\n",

@@ -66,6 +66,20 @@ read_string (sd_bus_message *reply, gpointer field)
   return result;
 }
 
+static int
+read_strings (sd_bus_message *reply, gpointer field)
+{
+  GStrv strings = NULL;
+  int result = sd_bus_message_read_strv (reply, &strings);
+
+  if (strings != NULL)
+    {
+      g_strfreev (*(GStrv *) field);
+      *(GStrv *) field = strings;
+    }
+  return result;
+}
+
 /* The manager shows the "-" of a directory that may be missing as "!". */
 static int
 read_directory (sd_bus_message *reply, gpointer field)
@@ -224,6 +238,9 @@ static const Property properties[] = {
   { "ExecStart", ON_SERVICE, read_commands, FIELD (exec_start) },
   { "ExecReload", ON_SERVICE, read_commands, FIELD (exec_reload) },
   { "ExecStop", ON_SERVICE, read_commands, FIELD (exec_stop) },
+  { "ExecStopPost", ONLY_IN_ALL, read_commands, FIELD (exec_stop_post) },
+  { "FragmentPath", ONLY_IN_ALL, read_string, FIELD (unit_file) },
+  { "DropInPaths", ONLY_IN_ALL, read_strings, FIELD (drop_ins) },
   { "DefaultDependencies", ONLY_IN_ALL, read_number, FIELD (default_dependencies) },
   { "NeedDaemonReload", ONLY_IN_ALL, read_number, FIELD (needs_daemon_reload) },
 };
@@ -256,6 +273,8 @@ gw_unit_settings_new (const char *name)
     .exec_start = g_ptr_array_new_with_free_func ((GDestroyNotify) g_strfreev),
     .exec_reload = g_ptr_array_new_with_free_func ((GDestroyNotify) g_strfreev),
     .exec_stop = g_ptr_array_new_with_free_func ((GDestroyNotify) g_strfreev),
+    .exec_stop_post = g_ptr_array_new_with_free_func ((GDestroyNotify) g_strfreev),
+    .drop_ins = g_new0 (char *, 1),
   };
   for (gsize i = 0; i < G_N_ELEMENTS (properties); i++)
     if (property_is_string (&properties[i]))
@@ -283,6 +302,8 @@ settings_clear (gpointer data)
   g_ptr_array_unref (settings->exec_start);
   g_ptr_array_unref (settings->exec_reload);
   g_ptr_array_unref (settings->exec_stop);
+  g_ptr_array_unref (settings->exec_stop_post);
+  g_strfreev (settings->drop_ins);
 }
 
 void

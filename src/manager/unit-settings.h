@@ -90,7 +90,10 @@ typedef struct
   GPtrArray *exec_reload;
   GPtrArray *exec_stop;
 
-  /* Only gw_unit_settings_ask() reads these. Otherwise they are TRUE and FALSE. */
+  /* Only gw_unit_settings_ask() reads these. Otherwise they are empty, TRUE and FALSE. */
+  GPtrArray *exec_stop_post;
+  char *unit_file;
+  GStrv drop_ins;
   gboolean default_dependencies;
   gboolean needs_daemon_reload; /* its files have changed since the manager read them */
 } GwUnitSettings;

@@ -28,7 +28,6 @@ service_free (gpointer data)
   GwService *service = data;
 
   gw_unit_settings_unref (service->settings);
-  g_ptr_array_unref (service->exec_stop_post);
   g_clear_pointer (&service->findings, g_ptr_array_unref);
   g_free (service);
 }
@@ -45,55 +44,22 @@ service_has_name (gconstpointer service, gconstpointer name)
   return g_str_equal (((const GwService *) service)->settings->name, name);
 }
 
-/* Returns no lines if the manager does not answer. */
-static GPtrArray *
-ask_exec_stop_post (sd_bus *bus, const char *object)
-{
-  GPtrArray *lines = g_ptr_array_new_with_free_func ((GDestroyNotify) g_strfreev);
-  g_autoptr (sd_bus_message) reply = NULL;
-
-  if (sd_bus_get_property (bus, MANAGER_NAME, object, MANAGER_NAME ".Service", "ExecStopPost", NULL,
-                           &reply, "a(sasbttttuii)") < 0 ||
-      sd_bus_message_enter_container (reply, SD_BUS_TYPE_ARRAY, NULL) < 0)
-    return lines;
-
-  while (sd_bus_message_enter_container (reply, SD_BUS_TYPE_STRUCT, NULL) > 0)
-    {
-      g_auto (GStrv) words = NULL;
-
-      if (sd_bus_message_skip (reply, "s") < 0 || sd_bus_message_read_strv (reply, &words) < 0 ||
-          sd_bus_message_skip (reply, "bttttuii") < 0 || sd_bus_message_exit_container (reply) < 0)
-        break;
-      if (words != NULL && words[0] != NULL)
-        g_ptr_array_add (lines, g_steal_pointer (&words));
-    }
-  return lines;
-}
-
 static gint64
 file_get_realtime (const char *path)
 {
   GStatBuf file;
 
-  if (path == NULL || g_stat (path, &file) < 0)
+  if (g_stat (path, &file) < 0)
     return 0;
   return (gint64) file.st_mtim.tv_sec * G_USEC_PER_SEC + file.st_mtim.tv_nsec / 1000;
 }
 
 static gint64
-ask_edited_realtime (sd_bus *bus, const char *object)
+settings_get_edited_realtime (const GwUnitSettings *settings)
 {
-  g_autofree char *unit_file = NULL;
-  g_auto (GStrv) drop_ins = NULL;
+  gint64 newest = file_get_realtime (settings->unit_file);
 
-  sd_bus_get_property_string (bus, MANAGER_NAME, object, MANAGER_NAME ".Unit", "FragmentPath", NULL,
-                              &unit_file);
-  sd_bus_get_property_strv (bus, MANAGER_NAME, object, MANAGER_NAME ".Unit", "DropInPaths", NULL,
-                            &drop_ins);
-
-  gint64 newest = file_get_realtime (unit_file);
-
-  for (char **path = drop_ins; path != NULL && *path != NULL; path++)
+  for (char **path = settings->drop_ins; *path != NULL; path++)
     {
       gint64 written = file_get_realtime (*path);
 
@@ -109,14 +75,11 @@ services_add (GPtrArray *services, sd_bus *bus, const char *name, GError **error
     return TRUE;
 
   GwService service = { gw_unit_settings_ask (bus, name, PATIENCE, error) };
-  g_autofree char *object = NULL;
 
   if (service.settings == NULL)
     return FALSE;
 
-  sd_bus_path_encode (MANAGER_PATH "/unit", name, &object);
-  service.exec_stop_post = ask_exec_stop_post (bus, object);
-  service.edited_realtime = ask_edited_realtime (bus, object);
+  service.edited_realtime = settings_get_edited_realtime (service.settings);
   g_ptr_array_add (services, g_memdup2 (&service, sizeof service));
   return TRUE;
 }

@@ -6,11 +6,10 @@
 
 typedef struct
 {
-  GwUnitSettings *settings;  /* (owned) */
-  GPtrArray *exec_stop_post; /* (owned): of GStrv, like the lines in the settings */
-  gint64 edited_realtime;    /* when the newest of its files was written, or 0 */
-  GPtrArray *findings;       /* (owned) (nullable): of GwFinding, once it has been checked */
-  guint n_recent_stops;      /* how many stops the journal had to go by */
+  GwUnitSettings *settings; /* (owned) */
+  gint64 edited_realtime;   /* when the newest of its files was written, or 0 */
+  GPtrArray *findings;      /* (owned) (nullable): of GwFinding, once it has been checked */
+  guint n_recent_stops;     /* how many stops the journal had to go by */
 } GwService;
 
 GPtrArray *gw_services_new (void);

@@ -89,7 +89,7 @@ count_slow_steps (const GwService *service)
   const GwUnitSettings *unit = service->settings;
   gboolean has_program = !g_str_equal (unit->type, "oneshot");
   guint count = gw_stop_lines_count_slow (unit, unit->exec_stop) + has_program +
-                gw_stop_lines_count_slow (unit, service->exec_stop_post);
+                gw_stop_lines_count_slow (unit, unit->exec_stop_post);
 
   return MAX (count, 1);
 }
