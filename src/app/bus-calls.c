@@ -9,7 +9,7 @@
  * a copy that does ask for one, and the filter keeps the reply from the bus. A handler is also free
  * to ignore such a call, so it is forgotten after the drain timeout.
  *
- * A call that arrives while the lifecycle drains may get no hold. It may be finishing the very
+ * A call that arrives while the lifecycle drains can have no hold. It may be finishing the very
  * work that the drain waits for, so it is served too. gw_bus_calls_refuse_more() waits for it. */
 
 #include "app/bus-calls.h"

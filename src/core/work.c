@@ -56,6 +56,14 @@ work_free (GracewellWork *self)
   g_free (self);
 }
 
+static _Thread_local gboolean is_handler_thread;
+
+void
+gw_work_set_handler_thread (gboolean is_handler)
+{
+  is_handler_thread = is_handler;
+}
+
 /* Begins a hold, or a job that is already under way. */
 GracewellWork *
 gw_work_new (GwCore *core, guint stage, const char *name, GError **error)
@@ -69,6 +77,7 @@ gw_work_new (GwCore *core, guint stage, const char *name, GError **error)
   self->is_deferred = TRUE;
   gw_work_init (&self->base, stage, self->name,
                 stage == GW_STAGE_HOLD && !gw_core_is_on_context (core));
+  self->base.is_on_handler_thread = self->base.is_threaded && is_handler_thread;
 
   gboolean is_admitted = gw_works_admit (&gw_core_lock (core)->works, &self->base, error);
 

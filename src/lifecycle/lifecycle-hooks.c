@@ -125,8 +125,8 @@ gracewell_lifecycle_on_stop (GracewellLifecycle *self,
  * not idle. It lasts until [method@Gracewell.Work.finish], or until its last reference is dropped.
  *
  * Once draining has begun, holds are timed like hooks, and new ones are refused with
- * `GRACEWELL_ERROR_TOO_LATE`: do not begin the work. In a program with a [class@Gracewell.Server]
- * they are refused only once that has drained, so that every request that it serves can take one.
+ * `GRACEWELL_ERROR_TOO_LATE`: do not begin the work. But the handler of a request that a
+ * [class@Gracewell.Server] is still serving gets its hold.
  *
  * Returns: (transfer full): the hold, or `NULL` if it was refused
  */

@@ -115,6 +115,16 @@ gw_lifecycle_begin_job (GracewellLifecycle *self, const char *name, GError **err
   return gw_work_new (gw_lifecycle_get_core (self), GRACEWELL_STAGE_JOB, name, error);
 }
 
+/* Call this again and again while a draining server has a request, whose handler may need a hold. */
+void
+gw_lifecycle_note_serving (GracewellLifecycle *self)
+{
+  GwCore *core = gw_lifecycle_get_core (self);
+
+  gw_works_note_serving (&gw_core_lock (core)->works);
+  gw_core_unlock (core);
+}
+
 /* During a stop: sends STOPPING=1 now, if the unit's settings have so far kept it back. */
 void
 gw_lifecycle_announce_stop (GracewellLifecycle *self)

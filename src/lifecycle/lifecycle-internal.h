@@ -18,14 +18,15 @@ void gw_lifecycle_check_store_size (GracewellLifecycle *self);
 GwUnitSettings *gw_lifecycle_dup_unit_settings (GracewellLifecycle *self);
 
 GracewellWork *gw_lifecycle_begin_job (GracewellLifecycle *self, const char *name, GError **error);
+void gw_lifecycle_note_serving (GracewellLifecycle *self);
 void gw_lifecycle_announce_stop (GracewellLifecycle *self);
 void gw_lifecycle_exit_after_stop (GracewellLifecycle *self);
 
 /* Makes a pre-stop or stop hook one that even a successor that fails to start runs. */
 void gw_hook_set_essential (GracewellHook *self);
 
-/* Has holds admitted until this drain hook has ended. Call it before the hook is added. */
-void gw_hook_set_serving (GracewellHook *self);
+/* Says whether the calling thread is running a server's handler. */
+void gw_work_set_handler_thread (gboolean is_handler);
 
 /* Says that threads are behind deferred work, so that main is not returned into under them. */
 void gw_work_set_threaded (GracewellWork *self);

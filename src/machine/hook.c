@@ -127,12 +127,6 @@ gw_hook_set_essential (GracewellHook *self)
 }
 
 void
-gw_hook_set_serving (GracewellHook *self)
-{
-  self->is_serving = TRUE;
-}
-
-void
 gw_hook_use (GracewellHook *self)
 {
   if (may_own_data (self))

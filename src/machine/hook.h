@@ -25,7 +25,6 @@ struct _GracewellHook
   guint8 stage;
   guint8 flags;
   guint8 is_essential; /* one of the library's, which even a failed successor runs */
-  guint8 is_serving;   /* a server's drain, whose requests may still need holds */
 
   /* These belong to the queue that the hook was added to, and its lifecycle's lock guards them. */
   guint8 is_waiting;
@@ -42,4 +41,3 @@ void gw_hook_use (GracewellHook *self);
 void gw_hook_unuse (GracewellHook *self);
 void gw_hook_retire (GracewellHook *self);
 void gw_hook_set_essential (GracewellHook *self);
-void gw_hook_set_serving (GracewellHook *self);

@@ -50,12 +50,6 @@ gw_roster_init (GwRoster *self, GwAgenda *agenda)
   *self = (GwRoster){ agenda };
 }
 
-static gboolean
-work_is_serving (const GwWork *work)
-{
-  return work->hook != NULL && work->hook->is_serving;
-}
-
 void
 gw_roster_add (GwRoster *self, GwWork *work, int priority)
 {
@@ -64,7 +58,6 @@ gw_roster_add (GwRoster *self, GwWork *work, int priority)
   work->began_at = self->agenda->now;
   g_queue_push_tail_link (&self->running, &work->link);
   self->n_holds += work->stage == GW_STAGE_HOLD;
-  self->n_serving += work_is_serving (work);
 
   if (!gw_stage_takes_turns (work->stage))
     return;
@@ -87,8 +80,10 @@ gw_roster_remove (GwRoster *self, GwWork *work)
 
   g_queue_unlink (&self->running, &work->link);
   self->n_timed -= work->is_timed;
-  self->n_serving -= work_is_serving (work);
-  self->last_ended_at = self->agenda->now;
+
+  /* A loop that is blocked by one hold after another is blocked all the same. */
+  if (work->stage != GW_STAGE_HOLD || work->is_timed)
+    self->last_ended_at = self->agenda->now;
 
   if (gw_stage_takes_turns (work->stage))
     self->batch.size--;

@@ -29,7 +29,8 @@ struct _GwWork
   guint id;
   guint8 stage; /* a GracewellStage, or GW_STAGE_HOLD */
   guint8 flags;
-  guint8 is_threaded; /* a thread of the program is known to be behind it */
+  guint8 is_threaded;          /* a thread of the program is known to be behind it */
+  guint8 is_on_handler_thread; /* it began on a thread that a server had given a request */
   guint8 is_timed;
   guint8 is_expired;
   guint8 expired_by_default; /* at a time that neither the program nor the operator chose */
@@ -46,7 +47,6 @@ typedef struct
   GwWork *on_loop;     /* (nullable), the hook whose function is occupying the main context */
   GwWork *progressing; /* (nullable), the running work that last reported progress */
   guint n_timed;
-  guint n_serving; /* of @running, the drains of servers */
   guint last_id;
   gint64 last_ended_at;
 

@@ -272,6 +272,7 @@ step_past_stage (GwSteps *self, GracewellStage stage, GwAction *action)
       phases->agenda->n_cancellers > 0)
     return FALSE;
 
+  gw_works_end_draining (self->works);
   self->step++;
   return TRUE;
 }

@@ -8,6 +8,10 @@
 
 #include "base/text.h"
 
+/* A server's word that it is serving lasts only this long. Code that blocks the loop until a hold is
+ * refused keeps the server from renewing it, and so gets its refusal. */
+#define SERVING_LEASE G_TIME_SPAN_SECOND
+
 void
 gw_failure_free (GwFailure *failure)
 {
@@ -62,39 +66,25 @@ gw_works_begin_hook (GwWorks *self, GracewellHook *hook, GwWork *work)
   return hook->is_undo ? hook->undo : &hook->body;
 }
 
+/* A draining server goes on answering requests, and their handlers may need holds. They run on its
+ * threads, or on the loop outside any hook. A worker of the program's own has to be refused, or it
+ * would begin new work while clients wait for the next instance. */
 static gboolean
-has_server_to_drain (const GwWorks *self)
-{
-  for (const GList *link = self->queues[GRACEWELL_STAGE_DRAIN].hooks.head; link != NULL;
-       link = link->next)
-    {
-      const GracewellHook *hook = link->data;
-
-      if (hook->is_serving && hook->is_waiting)
-        return TRUE;
-    }
-
-  return self->phases->roster->n_serving > 0;
-}
-
-/* A server goes on answering requests while it drains, and their handlers may need holds. */
-static gboolean
-admits_late_hold (const GwWorks *self)
+may_be_for_request (const GwWorks *self, const GwWork *work)
 {
   const GwPhases *phases = self->phases;
 
-  return phases->phase == GRACEWELL_PHASE_STOPPING && !phases->is_aborted &&
-         has_server_to_drain (self) &&
-         phases->agenda->now < gw_timeline_get_stage_end (self->timeline, GW_STAGE_HOLD);
+  if (work->stage != GW_STAGE_HOLD || phases->phase != GRACEWELL_PHASE_STOPPING ||
+      phases->is_aborted || self->has_drained || phases->agenda->now >= self->serving_until)
+    return FALSE;
+  return work->is_on_handler_thread || (!work->is_threaded && phases->roster->on_loop == NULL);
 }
 
 /* Takes a hold, or a job that the program has begun itself. */
 gboolean
 gw_works_admit (GwWorks *self, GwWork *work, GError **error)
 {
-  gboolean is_late = self->phases->is_draining;
-
-  if (is_late && !(work->stage == GW_STAGE_HOLD && admits_late_hold (self)))
+  if (self->phases->is_draining && !may_be_for_request (self, work))
     {
       g_autofree char *name = gw_text_clean (work->name, GW_NAME_MAX);
 
@@ -104,10 +94,10 @@ gw_works_admit (GwWorks *self, GwWork *work, GError **error)
     }
 
   gw_roster_add (self->phases->roster, work, 0);
-  if (is_late)
-    begin_timing (self, work);
-  if (is_late || work->stage != GW_STAGE_HOLD)
+  if (work->stage != GW_STAGE_HOLD)
     announce_beginning (self, work);
+  else if (self->phases->is_draining)
+    begin_timing (self, work);
   return TRUE;
 }
 
@@ -131,6 +121,19 @@ gw_works_begin_draining (GwWorks *self)
       if (work->stage == GW_STAGE_HOLD)
         announce_beginning (self, work);
     }
+}
+
+/* Says that a draining server has a request in hand. */
+void
+gw_works_note_serving (GwWorks *self)
+{
+  self->serving_until = self->phases->agenda->now + SERVING_LEASE;
+}
+
+void
+gw_works_end_draining (GwWorks *self)
+{
+  self->has_drained = TRUE;
 }
 
 /* A service outlives a failed reload, and a hold that fails while it is running. */

@@ -18,6 +18,8 @@ typedef struct
   GwQueue *queues;
   GQueue failures;          /* (owned), GwFailures that have yet to be reported */
   gboolean job_was_stopped; /* a stop overtook a job that the program exists for */
+  gint64 serving_until;     /* until then, a draining server is taken to have a request in hand */
+  gboolean has_drained;
 } GwWorks;
 
 void gw_works_init (GwWorks *self, GwPhases *phases, const GwTimeline *timeline, GwQueue *queues);
@@ -26,6 +28,8 @@ void gw_works_clear (GwWorks *self);
 const GwCallback *gw_works_begin_hook (GwWorks *self, GracewellHook *hook, GwWork *work);
 gboolean gw_works_admit (GwWorks *self, GwWork *work, GError **error);
 void gw_works_begin_draining (GwWorks *self);
+void gw_works_note_serving (GwWorks *self);
+void gw_works_end_draining (GwWorks *self);
 
 void gw_works_end (GwWorks *self, GwWork *work, const GError *error);
 void gw_works_expire (GwWorks *self, GwWork *work);

@@ -179,12 +179,10 @@ write_work_began (GwRecords *self, GwWork *work, guint *count, guint most)
   gw_record_send (&record, LOG_INFO);
 }
 
+/* For work that is past the cap, and for the holds that requests take during a drain. */
 static void
 write_slow_work (GwRecords *self, GTimeSpan threshold)
 {
-  if (self->cap.n_recorded < MAX_RECORDED)
-    return;
-
   for (GList *link = self->machine->roster.running.head;
        link != NULL && self->cap.n_notable < MAX_NOTABLE; link = link->next)
     {

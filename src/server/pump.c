@@ -95,6 +95,14 @@ pump_take_next (GwPump *self, guint *n_accepted)
 }
 
 static void
+pump_note_serving (GwPump *self)
+{
+  if (self->state != STATE_SERVING &&
+      gw_connections_count (self->connections).in_place[GW_PLACE_BUSY] > 0)
+    gw_lifecycle_note_serving (self->lifecycle);
+}
+
+static void
 pump_deliver (GwPump *self)
 {
   guint n_accepted = 0;
@@ -107,6 +115,7 @@ pump_deliver (GwPump *self)
         return;
 
       gw_activity_note (&self->activity);
+      pump_note_serving (self);
       if (g_socket_is_closed (socket))
         gw_connections_end (self->connections, socket, GRACEWELL_FATE_CLOSED);
       else
@@ -128,6 +137,7 @@ pump_stop (GwPump *self)
 static void
 pump_advance_drain (GwPump *self)
 {
+  pump_note_serving (self);
   if (self->state == STATE_DECIDING && gw_drain_try_to_begin (self->drain, pump_was_opened (self)))
     {
       self->state = STATE_DRAINING;

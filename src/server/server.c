@@ -183,18 +183,6 @@ gracewell_server_init (GracewellServer *self)
 }
 
 static void
-server_add_drain_hook (GracewellServer *self)
-{
-  g_autoptr (GracewellHook) hook =
-      gracewell_hook_new (GRACEWELL_STAGE_DRAIN, self->name, server_drain, self, NULL);
-  g_autoptr (GError) error = NULL;
-
-  gw_hook_set_serving (hook);
-  if (!gracewell_lifecycle_add_hook (self->lifecycle, hook, &error) && error != NULL)
-    g_warning ("%s", error->message);
-}
-
-static void
 gracewell_server_constructed (GObject *object)
 {
   GracewellServer *self = GRACEWELL_SERVER (object);
@@ -204,7 +192,8 @@ gracewell_server_constructed (GObject *object)
     return;
 
   self->pump = gw_pump_new (self->lifecycle, &pump_funcs, g_object_ref (self));
-  server_add_drain_hook (self);
+  gracewell_lifecycle_on (self->lifecycle, GRACEWELL_STAGE_DRAIN, self->name, server_drain, self,
+                          NULL);
 }
 
 static void

@@ -7,6 +7,7 @@
  * it, by an emission hook, since the first handler may stop the signal.
  */
 
+#include "lifecycle/lifecycle-internal.h"
 #include "server/gio-listeners.h"
 #include "server/server-private.h"
 
@@ -22,6 +23,7 @@ typedef struct
   GSocket *placeholder;    /* (owned) (nullable); see gio-listeners.c */
   gboolean service_has_placeholder;
   gulong hook_id;
+  gulong run_hook_id; /* 0 unless the service is threaded */
 
   /* The context alone writes `is_draining`, so it reads that without the lock. */
   pthread_mutex_t lock;
@@ -35,6 +37,21 @@ static guint
 get_incoming_signal (void)
 {
   return g_signal_lookup ("incoming", G_TYPE_SOCKET_SERVICE);
+}
+
+static guint
+get_run_signal (void)
+{
+  return g_signal_lookup ("run", G_TYPE_THREADED_SOCKET_SERVICE);
+}
+
+/* On the handler's thread, before the handler. */
+static gboolean
+notice_run (GSignalInvocationHint *hint, guint n_values, const GValue *values, gpointer service)
+{
+  if (g_value_get_object (&values[0]) == service)
+    gw_work_set_handler_thread (TRUE);
+  return TRUE;
 }
 
 static void
@@ -52,6 +69,7 @@ tie_end_handler (gpointer data, GObject *connection)
   Tie *self = data;
   g_autoptr (GracewellServer) server = self->server;
 
+  gw_work_set_handler_thread (FALSE);
   pthread_mutex_lock (&self->lock);
   if (--self->n_handlers == 0 && self->is_draining)
     gw_server_wake (server);
@@ -184,6 +202,8 @@ tie_free (gpointer data)
   Tie *self = data;
 
   g_signal_remove_emission_hook (get_incoming_signal (), self->hook_id);
+  if (self->run_hook_id != 0)
+    g_signal_remove_emission_hook (get_run_signal (), self->run_hook_id);
   g_clear_object (&self->placeholder);
   g_object_unref (self->service);
   pthread_mutex_destroy (&self->lock);
@@ -219,6 +239,8 @@ gracewell_lifecycle_add_socket_service (GracewellLifecycle *self, GSocketService
   tie->placeholder = g_socket_new (G_SOCKET_FAMILY_UNIX, G_SOCKET_TYPE_DATAGRAM, 0, NULL);
   tie->hook_id =
       g_signal_add_emission_hook (get_incoming_signal (), 0, tie_notice_incoming, tie, NULL);
+  if (is_threaded)
+    tie->run_hook_id = g_signal_add_emission_hook (get_run_signal (), 0, notice_run, service, NULL);
   gw_server_set_service (server,
                          &(GwServiceFuncs){ tie_is_full, tie_try_to_finish, tie, is_threaded });
   g_object_set_data_full (G_OBJECT (server), TIE_KEY, tie, tie_free);

@@ -67,12 +67,15 @@ class Moves(Case):
         self.assert_sessions_go_on([busy])
 
     def test_a_request_that_the_predecessor_serves_can_take_a_hold(self):
-        self.serve_sessions()
-        pinned, = self.open_sessions(1, "pin")
-        first = self.upgrade()
-        self.assertEqual(pinned.ask("hold"), f"{first} 2 reconnect")
-        self.assertEqual(self.out.wait_for("hold "), "hold admitted")
-        self.assertEqual(self.fates(), (0, {"drained": 1}))
+        for kind in ("plugged", "service", "threaded"):
+            with self.subTest(kind):
+                self.address = self.new_port()
+                self.serve_sessions(f"--kind={kind}")
+                pinned, = self.open_sessions(1, "pin")
+                first = self.upgrade()
+                self.assertEqual(pinned.ask("hold"), f"{first} 2 reconnect")
+                self.assertEqual(self.out.wait_for("hold "), "hold admitted")
+                self.assertEqual(self.fates(), (0, {"drained": 1}))
 
     def test_talkative_clients_miss_no_answer(self):
         def talk(client):

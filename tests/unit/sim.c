@@ -123,7 +123,6 @@ add_hook (Sim *self, const SimLine *line)
       line->what, line->name, never_called, (gpointer) line, line->borrows ? NULL : keep_line);
 
   gracewell_hook_set_flags (hook, line->flags);
-  hook->is_serving = line->serves;
   gracewell_hook_set_priority (hook, line->priority);
   if (line->timeout > 0)
     gracewell_hook_set_timeout (hook, to_span (line->timeout));
@@ -159,6 +158,7 @@ admit (Sim *self, const SimLine *line)
   gw_work_init (&run->work, line->what == SIM_SPAWN ? GRACEWELL_STAGE_JOB : GW_STAGE_HOLD,
                 line->name, (line->flags & GRACEWELL_HOOK_FLAGS_THREAD) != 0);
   run->work.timeout = to_span (line->timeout);
+  run->work.is_on_handler_thread = line->is_handler;
   if (!gw_works_admit (&self->machine.works, &run->work, NULL))
     {
       note (self, "%s refused", line->name);
@@ -195,6 +195,8 @@ play_line (Sim *self, const SimLine *line)
     gw_machine_hang_up (&self->machine, &cause);
   else if (line->what == SIM_ERROR)
     gw_phases_blame (&self->machine.phases, GW_OUTCOME_FAILED, NULL, &error);
+  else if (line->what == SIM_SERVING)
+    gw_works_note_serving (&self->machine.works);
   else if (line->what == SIM_REMOVE)
     remove_hook (self, line->name);
   else

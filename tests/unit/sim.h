@@ -19,6 +19,7 @@ typedef enum
   SIM_ERROR,
   SIM_BLOCK,  /* the loop is busy for @takes, or until the running cancellable fires if it @obeys */
   SIM_REMOVE, /* the hook called @name */
+  SIM_SERVING, /* a draining server has a request */
 } SimCue;
 
 /* One line of a program: a hook that is added, a hold that is taken, or a cue. */
@@ -36,8 +37,8 @@ typedef struct
   gboolean fails;
   gboolean obeys; /* ends as soon as it is cancelled */
   gboolean undo;
-  gboolean borrows; /* its data has no destructor */
-  gboolean serves;  /* it is a server's drain */
+  gboolean borrows;    /* its data has no destructor */
+  gboolean is_handler; /* a hold on the thread of a server's handler */
 } SimLine;
 
 typedef struct _Sim Sim;

@@ -19,6 +19,8 @@
 
 /* clang-format off */
 #define TERM(time) { SIM_SIGTERM, "", .at = (time) }
+#define SERVING(time) { SIM_SERVING, "", .at = (time) }
+#define SERVER { DRAIN, "server", .takes = 5, .async = TRUE }
 #define HANGS .takes = SIM_NEVER
 #define SECONDS(count) ((count) * G_TIME_SPAN_SECOND)
 #define GRANTED(start, stop) .grant = { TRUE, SECONDS (start), SECONDS (stop) }
@@ -56,20 +58,30 @@ static const Case cases[] = {
     "0 READY, 0 +worker, 10 STOPPING signal, 10 +deregister, 15 +flash, 15 +server, "
     "15 worker cancelled, 20 +cleanup, 20 EXIT clean 0",
     { [GRACEWELL_TIMEOUT_STOP_DELAY] = 5 } },
-  { "/order/holds-are-admitted-while-a-server-drains",
-    { { STOP, "cleanup" }, { DRAIN, "server", .takes = 5, .async = TRUE, .serves = TRUE }, TERM (1),
-      { HOLD, "request", .at = 3, .takes = 10, .async = TRUE }, { SIM_SPAWN, "child", .at = 3 },
-      { HOLD, "late", .at = 7 } },
-    "0 READY, 1 STOPPING signal, 1 +server, 3 +request, 3 child refused, 7 late refused, "
-    "13 +cleanup, 13 EXIT clean 0" },
-  { "/order/a-hold-that-a-drain-admits-is-timed",
-    { { STOP, "cleanup" }, { DRAIN, "server", .takes = 5, .async = TRUE, .serves = TRUE }, TERM (1),
+  { "/order/a-request-gets-its-hold-in-a-drain",
+    { { STOP, "cleanup" }, SERVER, TERM (1), SERVING (2.5),
+      { HOLD, "on the loop", .at = 3, .takes = 10, .async = TRUE },
+      { HOLD, "handler", .at = 3, .takes = 20, .flags = THREAD, .is_handler = TRUE } },
+    "0 READY, 1 STOPPING signal, 1 +server, 23 +cleanup, 23 EXIT clean 0" },
+  { "/order/a-worker-gets-no-hold-in-a-drain",
+    { SERVER, TERM (1), { HOLD, "no request", .at = 2 }, SERVING (2.5),
+      { HOLD, "thread", .at = 3, .flags = THREAD }, { SIM_SPAWN, "child", .at = 3 },
+      { HOLD, "silent server", .at = 4 } },
+    "0 READY, 1 STOPPING signal, 1 +server, 2 no request refused, 3 thread refused, "
+    "3 child refused, 4 silent server refused, 6 EXIT clean 0" },
+  { "/order/no-hold-in-the-cleanup",
+    { { STOP, "cleanup", .takes = 2, .async = TRUE }, SERVER, TERM (1), SERVING (5.9),
+      { HOLD, "late", .at = 6.5 } },
+    "0 READY, 1 STOPPING signal, 1 +server, 6 +cleanup, 6.5 late refused, 8 EXIT clean 0" },
+  { "/order/a-requests-hold-is-timed",
+    { { STOP, "cleanup" }, SERVER, TERM (1), SERVING (2.5),
       { HOLD, "request", .at = 3, HANGS, .async = TRUE, .obeys = TRUE } },
-    "0 READY, 1 STOPPING signal, 1 +server, 3 +request, 93 request timeout, 93 +cleanup, "
+    "0 READY, 1 STOPPING signal, 1 +server, 93 request timeout, 93 +cleanup, "
     "93 EXIT timeout 1 request" },
-  { "/order/another-drain-hook-admits-no-hold",
-    { { DRAIN, "own", .takes = 5, .async = TRUE }, TERM (1), { HOLD, "late", .at = 3 } },
-    "0 READY, 1 STOPPING signal, 1 +own, 3 late refused, 6 EXIT clean 0" },
+  { "/order/holds-do-not-excuse-a-blocked-loop",
+    { { PRE_STOP, "goodbye" }, { SIM_BLOCK, "", .at = 0.5, .takes = 500, .obeys = TRUE }, TERM (1),
+      { HOLD, "one", .at = 40, .takes = 1 }, { HOLD, "two", .at = 80, .takes = 1 } },
+    "0 READY, 1 STOPPING signal, 91 +goodbye, 91 EXIT clean 0" },
   { "/order/added-and-removed-during-a-stop",
     { { STOP, "last" }, { STOP, "removed" }, { STOP, "slow", .takes = 5, .async = TRUE }, TERM (1),
       { STOP, "new", .at = 2 }, { PRE_STOP, "late", .at = 2 }, { SIM_REMOVE, "removed", .at = 2 } },

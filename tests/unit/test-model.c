@@ -74,7 +74,7 @@ make_line (GRand *dice, gsize index)
   SimLine line = { .name = names[index] };
 
   line.what = chance (dice, 80) ? kinds[g_rand_int_range (dice, 0, G_N_ELEMENTS (kinds))]
-                                : g_rand_int_range (dice, SIM_SIGTERM, SIM_REMOVE + 1);
+                                : g_rand_int_range (dice, SIM_SIGTERM, SIM_SERVING + 1);
   line.at = line.what < GW_STAGE_HOLD && chance (dice, 75) ? 0 : 3 * pick_time (dice);
   line.takes = chance (dice, 5) ? SIM_NEVER : pick_time (dice) / (chance (dice, 70) ? 4 : 1);
   line.timeout = chance (dice, 25) ? pick_time (dice) : 0;
