@@ -61,7 +61,8 @@ handle_signal (int number, siginfo_t *info, void *context)
   GwSignal arrival = { .number = number, .uid = -1 };
   int saved_errno = errno;
 
-  if (info->si_code == SI_USER || info->si_code == SI_QUEUE || info->si_code == SI_TKILL)
+  /* Whoever queues a signal fills in the sender, and could pose as the manager. */
+  if (info->si_code == SI_USER || info->si_code == SI_TKILL)
     arrival = (GwSignal){ .number = number, .pid = info->si_pid, .uid = info->si_uid };
   if (info->si_code == SI_QUEUE)
     arrival.value = info->si_value.sival_int;

@@ -33,6 +33,12 @@ class Signals(Case):
         self.assertEqual(hello.states(), ["READY", "STOPPING"])
         self.assertEqual(hello.out.all(), ["Goodbye"])
 
+    def test_the_sender_of_a_queued_signal_is_not_believed(self):
+        hello = Process(self, BUILD / "examples/hello").ready()
+        subprocess.run(["kill", "--queue", "1", str(hello.pid)], check=True)
+        self.assert_end(hello, 0, "SIGTERM")
+        self.assertNotIn("PID", "".join(hello.err.all()))
+
     def test_repeated_sigterm_cuts_nothing_short(self):
         puppet = self.stop("stop last", "stop slow thread await-line raise=15 raise=15")
         puppet.out.wait_for("slow began")
