@@ -12,9 +12,9 @@ Gio._promisify(Gio.File.prototype, 'replace_contents_bytes_async', 'replace_cont
 
 /**
  * @param {Gio.File} file
- * @returns {number} the exit status
+ * @returns {Promise<number>} the exit status
  */
-function main(file) {
+async function main(file) {
     const lifecycle = new Gracewell.Lifecycle();
     let ticks = 0;
 
@@ -23,11 +23,11 @@ function main(file) {
         await file.replace_contents_bytes_async(new TextEncoder().encode(`${ticks}\n`), null, false,
             Gio.FileCreateFlags.NONE, work.get_cancellable());
     });
-    return lifecycle.run();
+    return await lifecycle.run_async();
 }
 
 if (System.programArgs.length !== 1) {
     printerr('Usage: ticker.js FILE');
     System.exit(1);
 }
-System.exit(main(Gio.File.new_for_path(System.programArgs[0])));
+System.exit(await main(Gio.File.new_for_path(System.programArgs[0])));

@@ -262,6 +262,12 @@ const scenes = {
         lifecycle.connect('hook-failed', (_, name, error) => say(`${name}: ${error.message}`));
     },
 
+    async after_await() {
+        await new Promise(soon);
+        scenes.successes();
+        return lifecycle.run_async();
+    },
+
     not_a_function() {
         lifecycle.on_stop('save', 'save');
     },
@@ -287,4 +293,4 @@ const scenes = {
 lifecycle.on_stop('cleanup', sayName);
 globalThis.kept = scenes[scene]();
 System.gc();
-System.exit(lifecycle.run());
+System.exit(scene === 'after_await' ? await globalThis.kept : lifecycle.run());

@@ -229,6 +229,9 @@ class Gjs(AnyLanguage, WithExceptions, unittest.TestCase):
         self.assertEqual(program.wait(), 1)
         self.assertIn("GJS cannot run a hook on a thread", "\n".join(program.err.all()))
 
+    def test_a_program_that_has_awaited_runs_asynchronously(self):
+        self.stop(self.play("after_await").ready(), 0, "waited", "cleanup")
+
     def test_a_generator_fails(self):
         why = "The hook returned a generator; it must return nothing, a boolean or a promise"
         self.stop(self.play("generators").ready(), 1, f"plain: {why}", f"async: {why}", "cleanup")

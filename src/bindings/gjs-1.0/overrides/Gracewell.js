@@ -110,6 +110,20 @@ function keepFromCollector(name) {
     };
 }
 
+/**
+ * Runs the lifecycle on the loop that GJS runs while a module awaits. Once the program has awaited
+ * a timer or I/O, a blocking loop such as that of run() would dispatch nothing.
+ *
+ * @this {Gracewell.Lifecycle}
+ * @returns {Promise<number>} the exit status, once the lifecycle has stopped
+ */
+function runAsync() {
+    return new Promise(resolve => {
+        this.connect('stopped', () => resolve(this.get_exit_status()));
+        this.start();
+    });
+}
+
 function _init() {
     Gracewell = this;
 
@@ -117,6 +131,7 @@ function _init() {
     wrapLastArgument(Gracewell.Lifecycle.prototype, 'on_stop');
     wrapLastArgument(Gracewell.Hook, 'new');
     wrapLastArgument(Gracewell.Hook.prototype, 'set_undo');
+    Gracewell.Lifecycle.prototype.run_async = runAsync;
     refuseThreads();
     ['on', 'on_stop', 'add_hook'].forEach(keepFromCollector);
 }
