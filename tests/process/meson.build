@@ -13,6 +13,7 @@ process_tests = [
 if json_dep.found() and soup_dep.found()
   process_tests += [
     'audit',
+    'audit_causes',
     'audit_evidence',
     'audit_export',
     'audit_output',
