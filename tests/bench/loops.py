@@ -11,7 +11,7 @@ from harness import BUILD
 from report import heading, row, span
 from servers import Cleanups
 
-ROUNDS = 5
+ROUNDS = 11
 
 # Name: wrk's options, and how many quiet descriptors the context watches besides.
 LOADS = {

@@ -153,7 +153,7 @@ def throughput(options):
     for name, load in loads.items():
         with Cleanups() as cleanups:
             servers = [Server(cleanups, program) for program in (HTTP_SERVER, BARE)]
-            ours, bare = medians(5, lambda server: server.wrk(1, *load), *servers)
+            ours, bare = medians(15, lambda server: server.wrk(1, *load), *servers)
         report.row(f"Requests a second, {name}", f"{ours:,.0f}", f"SoupServer: {bare:,.0f}")
 
 
