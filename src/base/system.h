@@ -5,6 +5,9 @@
 #include <glib.h>
 #include <time.h>
 
+/* The kernel keeps this much of a process's name. */
+#define GW_PROCESS_NAME_MAX 15
+
 typedef enum
 {
   GW_THREAD_LIBRARY, /* takes no signals, so that it disturbs no one's handling of them */

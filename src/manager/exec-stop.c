@@ -9,6 +9,7 @@
 #include "manager/exec-stop.h"
 
 #include "base/signal-name.h"
+#include "base/system.h"
 #include "manager/unit-commands.h"
 
 #include <signal.h>
@@ -17,9 +18,6 @@
 #define CHORES "rm|rmdir|unlink|mkdir|touch|mv|ln|chmod|chown|echo|printf|logger"
 #define NO_OPS "true|false|:|test|[|[[|cd|set|exit|done|fi"
 #define PAUSES "sleep|pidwait|pwait|waitpid|tail"
-
-/* The kernel keeps this much of a process's name. */
-#define PROCESS_NAME_MAX 15
 
 /* A command, and what it means for those around it. */
 typedef struct
@@ -100,7 +98,7 @@ killer_names_program (char **words, char **program)
   g_autofree char *whole_line = g_strjoinv (" ", program);
 
   if (gw_command_is (words, "killall") || words_match (words, " (-x|--exact) "))
-    return strncmp (name, wanted, PROCESS_NAME_MAX) == 0;
+    return strncmp (name, wanted, GW_PROCESS_NAME_MAX) == 0;
   if (words_match (words, " (-f|--full) "))
     return strstr (whole_line, pattern) != NULL;
   return strstr (name, pattern) != NULL;

@@ -32,9 +32,9 @@ find_in_latest_run (GArray *runs)
 }
 
 static GwTrait
-find_in_journal (GArray *runs)
+find_in_journal (GArray *runs, GwTrait recorded)
 {
-  GwTrait traits = find_in_latest_run (runs) & ~PASSING_TRAITS;
+  GwTrait traits = recorded & ~PASSING_TRAITS;
 
   for (guint i = 0; i < runs->len; i++)
     if (g_array_index (runs, GwRecentRun, i).start_refused)
@@ -56,10 +56,14 @@ static GwTrait
 find_in_running_script (const GwUnitSettings *unit)
 {
   g_autofree char *program = gw_process_dup_program (unit->main_pid);
-  g_autofree char *child = gw_process_dup_child_name (unit->main_pid);
   int stop_signal = unit->kill_signal == SIGINT ? SIGTERM : unit->kill_signal;
 
-  if (!gw_command_is_shell ((char *[]){ program, NULL }) || child == NULL)
+  if (!gw_command_is_shell ((char *[]){ program, NULL }))
+    return 0;
+
+  g_autofree char *child = gw_process_dup_child_name (unit->main_pid);
+
+  if (child == NULL)
     return 0;
   if (!gw_process_catches (unit->main_pid, stop_signal))
     return GW_TRAIT_BEHIND_SCRIPT;
@@ -124,8 +128,8 @@ find_in_store (const GwUnitSettings *unit, GwTrait recorded)
 GwTrait
 gw_traits_find (const GwUnitSettings *unit, GArray *recent_runs, GHashTable *tcp_listeners)
 {
-  GwTrait traits = find_in_journal (recent_runs) | find_in_wrapper_options (unit);
   GwTrait recorded = find_in_latest_run (recent_runs);
+  GwTrait traits = find_in_journal (recent_runs, recorded) | find_in_wrapper_options (unit);
 
   if (unit->main_pid != 0)
     traits |= find_in_main_process (unit->main_pid, tcp_listeners);

@@ -4,10 +4,9 @@
 
 #pragma once
 
-#include <glib.h>
+#include "base/system.h"
 
-/* The most bytes that the kernel keeps of a process's name. */
-#define GW_PROCESS_NAME_MAX 15
+#include <glib.h>
 
 typedef struct
 {

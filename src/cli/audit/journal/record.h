@@ -187,3 +187,10 @@ gboolean gw_record_is (const GwRecord *self, GwField field, const char *value);
 gint64 gw_record_count_dropped (const GwRecord *self);
 
 gint64 gw_number_parse (const char *text, gsize length);
+
+static inline void
+gw_record_keep_first (const GwRecord **place, const GwRecord *record)
+{
+  if (*place == NULL)
+    *place = record;
+}

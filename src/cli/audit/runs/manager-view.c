@@ -13,13 +13,6 @@
 
 #include <signal.h>
 
-static void
-keep_first (const GwRecord **place, const GwRecord *record)
-{
-  if (*place == NULL)
-    *place = record;
-}
-
 /* A success is logged too, at debug level. A failed reload does not count against the stop. */
 static void
 manager_view_add_process_exit (GwManagerView *self, const GwRecord *record)
@@ -30,7 +23,7 @@ manager_view_add_process_exit (GwManagerView *self, const GwRecord *record)
     return;
 
   if (!gw_record_is (record, GW_FIELD_COMMAND, "ExecReload"))
-    keep_first (&self->process_exit, record);
+    gw_record_keep_first (&self->process_exit, record);
   else if (self->reloading != NULL)
     self->reload_exit = record;
 }
@@ -41,7 +34,7 @@ manager_view_add_result (GwManagerView *self, const GwRecord *record)
 {
   self->result = record;
   if (gw_record_text (record, GW_FIELD_UNIT_RESULT) != NULL)
-    keep_first (&self->process_exit, self->reload_exit);
+    gw_record_keep_first (&self->process_exit, self->reload_exit);
 }
 
 static void
@@ -61,12 +54,12 @@ static void
 manager_view_add_while_alive (GwManagerView *self, const GwRecord *record)
 {
   if (record->kind == GW_KIND_STARTING || record->kind == GW_KIND_STARTED)
-    keep_first (&self->first, record);
+    gw_record_keep_first (&self->first, record);
   if (record->kind == GW_KIND_STARTED || record->kind == GW_KIND_RELOAD_JOB_ENDED)
     self->obstacle = NULL;
 
   if (record->kind == GW_KIND_STARTED)
-    keep_first (&self->started, record);
+    gw_record_keep_first (&self->started, record);
   else if (record->kind == GW_KIND_RELOADING)
     self->reloading = record;
   else if (record->kind == GW_KIND_RELOAD_JOB_ENDED)
@@ -74,9 +67,9 @@ manager_view_add_while_alive (GwManagerView *self, const GwRecord *record)
   else if (record->kind == GW_KIND_SIGNAL_RELAYED || record->kind == GW_KIND_KILLED)
     manager_view_add_signal (self, record);
   else if (record->kind == GW_KIND_STOPPING)
-    keep_first (&self->stopping, record);
+    gw_record_keep_first (&self->stopping, record);
   else if (record->kind == GW_KIND_LIMIT)
-    keep_first (&self->limit, record);
+    gw_record_keep_first (&self->limit, record);
   else if (record->kind == GW_KIND_OUT_OF_MEMORY)
     self->out_of_memory = record;
   else if (record->kind == GW_KIND_OBSTACLE)
@@ -99,7 +92,7 @@ manager_view_add_refusal (GwManagerView *self, const GwRecord *record)
   if (self->over != NULL || self->stopping != NULL ||
       gw_record_is (record, GW_FIELD_JOB_RESULT, "assert") ||
       sd_id128_is_null (record->key.invocation))
-    keep_first (&self->start_blocked, record);
+    gw_record_keep_first (&self->start_blocked, record);
 }
 
 /* Takes the manager's records in order of time. */
@@ -108,15 +101,15 @@ gw_manager_view_add (GwManagerView *self, const GwRecord *record)
 {
   if (record->kind == GW_KIND_START_REFUSED ||
       gw_record_is (record, GW_FIELD_UNIT_RESULT, "start-limit-hit"))
-    keep_first (&self->start_refused, record);
+    gw_record_keep_first (&self->start_refused, record);
   else if (record->kind == GW_KIND_STOPPED)
-    keep_first (&self->stopped, record);
+    gw_record_keep_first (&self->stopped, record);
   else if (gw_record_get_refusal (record) != NULL)
     manager_view_add_refusal (self, record);
   else if (record->kind == GW_KIND_START_FAILED && self->stopped == NULL)
-    keep_first (&self->start_failed, record);
+    gw_record_keep_first (&self->start_failed, record);
   else if (record->kind == GW_KIND_RESTART_SCHEDULED && self->stopped == NULL)
-    keep_first (&self->restart_scheduled, record);
+    gw_record_keep_first (&self->restart_scheduled, record);
   else if (self->over == NULL)
     manager_view_add_while_alive (self, record);
 
@@ -125,5 +118,5 @@ gw_manager_view_add (GwManagerView *self, const GwRecord *record)
   if (record == self->result || record->kind == GW_KIND_STOPPED ||
       record->kind == GW_KIND_RESTART_SCHEDULED || record->kind == GW_KIND_LEFT_RUNNING ||
       record->kind == GW_KIND_RESOURCES_USED)
-    keep_first (&self->over, record);
+    gw_record_keep_first (&self->over, record);
 }

@@ -59,13 +59,6 @@ gw_run_free (GwRun *self)
 }
 
 static void
-keep_first (const GwRecord **place, const GwRecord *record)
-{
-  if (*place == NULL)
-    *place = record;
-}
-
-static void
 keep_latest (const GwRecord **place, const GwRecord *record)
 {
   if (*place == NULL || (record != NULL && record->usec > (*place)->usec))
@@ -173,7 +166,7 @@ run_read_library_record (GwRun *self, const GwRecord *record, GHashTable *open_h
   else if (record->kind == GW_KIND_WARNING)
     g_ptr_array_add (self->warnings, (GwRecord *) record);
   else if (record->kind == GW_KIND_CAUSE)
-    keep_first (&self->cause, record);
+    gw_record_keep_first (&self->cause, record);
   else if (record->kind == GW_KIND_STUCK)
     self->stuck = record;
   else if (record->kind == GW_KIND_EXIT || record->kind == GW_KIND_EXIT_COPY)
@@ -242,7 +235,7 @@ run_measure_unfinished_hooks (GwRun *self)
 {
   const GwRecord *gone = self->exit;
 
-  keep_first (&gone, self->end);
+  gw_record_keep_first (&gone, self->end);
   for (guint i = 0; gone != NULL && i < self->hooks->len; i++)
     {
       GwHook *hook = &g_array_index (self->hooks, GwHook, i);
@@ -277,9 +270,9 @@ gw_run_read_records (GwRun *self, GPtrArray *records)
   processes_drop_repeats (self->killed);
   processes_drop_repeats (self->left);
   gw_run_read_reloads (self, records);
-  keep_first (&self->cause, self->exit);
-  keep_first (&self->first, self->manager.first);
-  keep_first (&self->first, self->upgrade_began);
+  gw_record_keep_first (&self->cause, self->exit);
+  gw_record_keep_first (&self->first, self->manager.first);
+  gw_record_keep_first (&self->first, self->upgrade_began);
 
   self->last = self->end = run_find_end (self);
   if (self->end == NULL)
