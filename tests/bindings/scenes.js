@@ -159,7 +159,7 @@ const scenes = {
             message.set_status(200, null);
             message.set_response('text/plain', Soup.MemoryUse.COPY, 'answer');
             message.pause();
-            onDraining(() => say('answered') && message.unpause());
+            server.connect('draining', () => soon(() => say('answered') && message.unpause()));
             say('busy');
         });
         GracewellSoup.add_health(server, '/health');

@@ -28,7 +28,8 @@ def say_name(work):
 
 
 def soon(action):
-    GLib.timeout_add(20, lambda: action() and False)
+    """The low priority keeps it behind any step that the lifecycle is ready to take."""
+    GLib.timeout_add(20, lambda: action() and False, priority=GLib.PRIORITY_LOW)
 
 
 def on_cancelled(cancellable, action):
@@ -181,7 +182,7 @@ def soup():
         message.set_status(200, None)
         message.set_response("text/plain", Soup.MemoryUse.COPY, b"answer")
         message.pause()
-        on_draining(lambda: say("answered") and message.unpause())
+        server.connect("draining", lambda _: soon(lambda: say("answered") and message.unpause()))
         say("busy")
 
     http = Soup.Server()

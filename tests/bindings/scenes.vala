@@ -20,11 +20,12 @@ bool run_out_of_space (Gracewell.Work work) throws Error {
     throw new IOError.NO_SPACE ("disk full");
 }
 
+/* The low priority keeps it behind any step that the lifecycle is ready to take. */
 void soon (owned Step step) {
     Timeout.add (20, () => {
         step ();
         return Source.REMOVE;
-    });
+    }, Priority.LOW);
 }
 
 void on_cancelled (Cancellable cancellable, owned Step step) {
@@ -251,10 +252,10 @@ void soup (string address) throws Error {
         message.set_status (200, null);
         message.set_response ("text/plain", COPY, "answer".data);
         message.pause ();
-        on_draining (() => {
+        server.draining.connect (() => soon (() => {
             say ("answered");
             message.unpause ();
-        });
+        }));
         say ("busy");
     });
     GracewellSoup.add_health (server, "/health");

@@ -4,7 +4,6 @@ import os
 import signal
 import socket
 import tempfile
-import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -93,7 +92,8 @@ class AnyLanguage(Playing):
         program = self.play("stuck").ready()
         program.signal(signal.SIGINT)
         program.out.wait_for("stuck")
-        time.sleep(0.3)  # Any sooner, and the two count as one.
+        # This comes 250 ms into the stop, by its own clock. Any sooner, and the two count as one.
+        program.notes.wait_for("STATUS=Stopping: ")
         self.stop(program, 130, "stuck", number=signal.SIGINT)
 
     def test_properties_and_a_server_made_from_them(self):
