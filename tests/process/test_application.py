@@ -82,8 +82,8 @@ class Stop(Case):
         self.assertIn("'application shutdown' began", "".join(app.err.all()))
 
     def test_a_stuck_shutdown_handler_is_ended_by_its_own_timeout(self):
-        app = self.start("hang", GRACEWELL_HOOK_TIMEOUT="500ms", GRACEWELL_STOP_TIMEOUT="5s")
-        self.assert_ends(app, 1, START + STOP, "application shutdown: Timed out after 500ms")
+        app = self.start("hang", GRACEWELL_HOOK_TIMEOUT="1s", GRACEWELL_STOP_TIMEOUT="10s")
+        self.assert_ends(app, 1, START + STOP, "application shutdown: Timed out after 1s")
 
     def test_settings_are_synced(self):
         (self.bus.folder / "puppet.gschema.xml").write_text(

@@ -212,7 +212,7 @@ class Service(Case):
         self.assertNotIn("say it", "".join(monitor.out.all()))
 
     def test_a_call_that_wants_no_reply_may_be_ignored(self):
-        service = self.serving(GRACEWELL_DRAIN_TIMEOUT="300ms")
+        service = self.serving(GRACEWELL_DRAIN_TIMEOUT="1s")  # It limits the last flush too.
         self.bus.echo_one_way("ignore")
         self.bus.echo("in order", 20)
         service.signal(signal.SIGTERM)

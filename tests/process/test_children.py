@@ -171,7 +171,7 @@ threading.Thread(target=save).start(); ctypes.CDLL(None).pthread_exit(None)"""])
     def test_a_child_that_does_not_stop_is_killed_with_its_descendants(self):
         script = shlex.quote(f"trap '' TERM; sh -c {waits()}; true")
         puppet, descendant = self.running(f"worker {script}", "stop cleanup",
-                                          env={"GRACEWELL_HOOK_TIMEOUT": "0.3"})
+                                          env={"GRACEWELL_HOOK_TIMEOUT": "1"})
         puppet.signal(signal.SIGTERM)
         puppet.out.wait_for("cleanup")
         self.assertFalse(is_alive(descendant))

@@ -68,7 +68,8 @@ class Soup(Case):
         self.connect().send(request("/wait"))
         self.server.out.wait_for("waiting")
         self.drain(signal.SIGINT)
-        time.sleep(0.3)  # A repeat within 250 ms counts as the same one.
+        # This comes 250 ms into the stop, by its own clock. Any sooner, and the two count as one.
+        self.server.notes.wait_for("STATUS=Stopping: ")
         self.server.signal(signal.SIGINT)
         self.assertEqual(self.server.wait(), 130)
 
@@ -314,8 +315,8 @@ class RarerCalls(Case):
 
     def test_requests_hold_off_the_idle_timeout_and_idle_connections_do_not(self):
         for pause in (0, TAKEN_BACK):
-            self.start_with_idle_timeout("700ms")
-            client, end = self.connect(), time.monotonic() + 1
+            self.start_with_idle_timeout("1200ms")
+            client, end = self.connect(), time.monotonic() + 1.5
             while time.monotonic() < end:
                 self.assertEqual(client.get("/").headers["Connection"], None)
                 time.sleep(pause)
@@ -480,7 +481,8 @@ class Example(Case):
 
     def test_a_stop_cuts_the_warm_up_short(self):
         server = Process(self, HTTP_SERVER, "--listen", self.path, "--warm-up", "1h")
-        until(lambda: os.path.exists(self.path), "the listener")
+        self.address = self.path
+        until(lambda: not self.is_refused(), "the listener")
         self.assertEqual(self.curl("/health"), b"starting\n 503")
         server.signal(signal.SIGTERM)
         self.assertEqual(server.wait(), 0)

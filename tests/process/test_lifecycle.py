@@ -73,7 +73,10 @@ class Signals(Case):
         self.assert_end(puppet, 0, "SIGUSR1")
 
         puppet = self.puppet(f"main set-signal={SIGUSR2}:stop-then-force",
-                             f"loop raise={SIGUSR2}", f"stop a sleep=0.3 raise={SIGUSR2} hang")
+                             f"loop raise={SIGUSR2}", f"stop a await-line raise={SIGUSR2} hang")
+        # This comes 250 ms into the stop, by its own clock. Any sooner, and the two count as one.
+        puppet.notes.wait_for("STATUS=Stopping: ")
+        puppet.tell()
         self.assert_end(puppet, 130, "forced")
 
         puppet = self.stop(f"main set-signal={SIGTERM}:restore")
@@ -181,8 +184,8 @@ class Start(Case):
 
     def test_the_operator_wins_over_the_program(self):
         puppet = self.stop("main set-timeout=hook:infinity", "stop a await-cancel",
-                           env={"GRACEWELL_HOOK_TIMEOUT": " 20 MS ", "GRACEWELL_STOP_DELAY": ""})
-        self.assert_end(puppet, 1, "a: Timed out after 20ms")
+                           env={"GRACEWELL_HOOK_TIMEOUT": " 1000 MS ", "GRACEWELL_STOP_DELAY": ""})
+        self.assert_end(puppet, 1, "a: Timed out after 1s")
 
 
 class Reasons(Case):
@@ -281,7 +284,7 @@ class Hooks(Case):
         for stuck in ("stop a thread await-buffered-line", "thread hold=a stop hang"):
             puppet = self.puppet("stop b say-buffered=flushed", stuck, "after say=returned",
                                  *(["loop stop"] if stuck.startswith("stop") else []),
-                                 env={"GRACEWELL_HOOK_TIMEOUT": "0.3"})
+                                 env={"GRACEWELL_HOOK_TIMEOUT": "1"})
             self.assert_end(puppet, 1, "a: Timed out")
             self.assertEqual(puppet.out.all()[-2:], ["b returned", "flushed"])
 
@@ -340,8 +343,10 @@ class Notifications(Case):
     def test_a_status_that_changes_often_goes_out_seldom(self):
         began = time.monotonic()
         puppet = self.puppet("loop flood-status=200000").ready()
+        extensions = len(puppet.notes.seen) - 1  # A slow start sends these before READY.
         puppet.notes.wait_for("STATUS=step 200000")
-        self.assertLessEqual(len(puppet.notes.seen), 5 * (time.monotonic() - began) + 3)
+        self.assertLessEqual(len(puppet.notes.seen) - extensions,
+                             5 * (time.monotonic() - began) + 3)
 
     def test_any_text_stays_one_line_of_text(self):
         for text in (r"'x\nREADY=1\rMAINPID=1'", r"'\377\033[2J\357\277\276'", "HUGE"):

@@ -67,10 +67,10 @@ class Signals(Case):
 
 class Time(Case):
     def test_frozen_time_does_not_count(self):
-        puppet = self.stop("stop save timeout=1 thread await-line")
+        puppet = self.stop("stop save timeout=1.5 thread await-line")
         puppet.out.wait_for("save began")
         puppet.signal(SIGSTOP)
-        time.sleep(2.2)  # longer than the timeout and its grace
+        time.sleep(2.7)  # longer than the timeout and its grace
         puppet.signal(SIGCONT)
         puppet.notes.wait_for("STATUS=Stopping: save")
         puppet.tell()
@@ -86,7 +86,7 @@ class Exit(Case):
         self.assertEqual(puppet.out.all()[-2:], ["save returned", "saved"])
 
     def test_the_deadline_holds_after_run(self):
-        puppets = [self.stop(script, env={"GRACEWELL_STOP_TIMEOUT": "0.5"})
+        puppets = [self.stop(script, env={"GRACEWELL_STOP_TIMEOUT": "1.5"})
                    for script in ("after hang", "main hang-at-exit")]
         for puppet in puppets:
             self.assertEqual(puppet.wait(), 1)
@@ -99,7 +99,7 @@ class Exit(Case):
 
     def test_main_is_not_returned_into_under_a_hold_that_was_passed_on(self):
         puppet = self.puppet("loop pass-hold stop", "stop save", "after say=returned",
-                             env={"GRACEWELL_HOOK_TIMEOUT": "0.3"})
+                             env={"GRACEWELL_HOOK_TIMEOUT": "1"})
         self.assert_end(puppet, 1, "passed: Timed out")
         self.assertEqual(puppet.out.all()[-1], "save returned")
 

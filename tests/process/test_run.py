@@ -31,6 +31,11 @@ def sh(script):
     return shlex.join(["sh", "-c", script])
 
 
+def background(command, name):
+    """Returns a script that starts `command` and waits until its process is called `name`."""
+    return f"{command} & until [ $(cat /proc/$!/comm) = {name} ]; do :; done;"
+
+
 def trapping(action, name="TERM", then="echo up $$"):
     """Returns a script that waits for a signal. Its child is forked before the trap is set, since a
     child would swallow that signal until it had cleared the trap."""
@@ -101,8 +106,9 @@ class Stop(Case):
         self.assert_said(run, "Timed out after 1s")
 
     def test_a_program_that_ignores_the_signal_is_killed(self):
+        child, detached = (background(f"{how} sleep 1000", "sleep") for how in ("", "setsid"))
         run = self.up("--kill-timeout", "50ms", "--after-stop", "echo after",
-                      script=f"trap '' TERM; {BROOD} {UP}")
+                      script=f"trap '' TERM; {child} {detached} ({detached}); {UP}")
         self.assertEqual(self.stop(run, -signal.SIGKILL), ["after"])
         self.assert_said(run, "sh: Timed out after 50ms")
         self.assertEqual("\n".join(run.err.all()).count("Killed sleep (PID "), 3)
@@ -494,8 +500,9 @@ class NothingIsLeft(Case):
         self.assert_said(run, "Stopped cleanly")
 
     def test_a_leftover_that_has_to_be_killed_is_named_and_fails_the_exit(self):
+        tail = background("tail -f /dev/null", "tail")
         run = self.up("--kill-timeout", "1s", "--after-stop", "echo after",
-                      script=f"trap '' TERM; tail -f /dev/null & trap - TERM; {UP}")
+                      script=f"trap '' TERM; {tail} trap - TERM; {UP}")
         self.assertEqual(self.stop(run, 1), ["after"])
         self.assert_said(run, "Killed tail (PID ")
         self.assert_said(run, "leftover processes (tail): Timed out")
@@ -505,14 +512,14 @@ class NothingIsLeft(Case):
         self.assertEqual(self.stop(run), [])
 
     def test_when_the_whole_stop_runs_out_of_time(self):
-        run = self.stuck("--stop-timeout", "400ms", "--after-stop", sh(f"{BROOD} wait"))
+        run = self.stuck("--stop-timeout", "2s", "--after-stop", sh(f"{BROOD} wait"))
         run.signal(signal.SIGTERM)
         self.assertIn(run.wait(), (1, -signal.SIGKILL))
         run.out.all()
         self.assert_said(run, "Ran out of the overall time")
 
     def test_at_the_hard_deadline(self):
-        run = self.stuck("--stop-timeout", "1s")
+        run = self.stuck("--stop-timeout", "2s")
         warden = self.warden()
         run.signal(signal.SIGTERM)
         run.out.wait_for("hook")

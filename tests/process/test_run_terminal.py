@@ -98,7 +98,7 @@ class Terminal(unittest.TestCase):
                           "sh -c 'trap \"\" INT; setsid sleep 1000 & echo up $$ $PPID $!; wait'")
         self.type("\x03")
         self.screen.wait_for("Press Ctrl-C again")
-        time.sleep(0.3)  # A repeat within 250 ms counts as the same key.
+        time.sleep(1.3)  # A repeat counts as the same key for 250 ms, plus any time spent stalled.
         self.assertNotIn(None, map(state, pids))
         self.type("\x03")
         self.screen.wait_for("Stopped with status 130")

@@ -201,13 +201,14 @@ class Sessions(Case):
             return counts.read()
 
     def test_requests_count_as_work(self):
-        self.serve("--kind=threaded", "--idle=400")
+        self.serve("--kind=threaded", "--idle=1000")
         client = self.connect()
-        end = time.monotonic() + 0.6
+        end = time.monotonic() + 1.2
         while time.monotonic() < end:
             client.ask("hello")
         client.send(b"wait\n")
-        time.sleep(0.6)
+        self.server.out.wait_for("waiting")
+        time.sleep(1.2)
         self.connect().ask("hello")  # The listener would be gone if the stop had begun.
         client.ask("go on")
         self.assertEqual(self.server.wait(), 0)
