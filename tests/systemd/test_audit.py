@@ -94,7 +94,9 @@ class Ends:
         self.expect(unit.do("stop"), verdict="timeout", trigger="stop")
 
     def test_the_managers_timeout(self):
-        unit = self.start("sh", "-c", IGNORE_TERM, NotifyAccess="all", TimeoutStopSec="100ms")
+        unit = self.start("sh", "-c", IGNORE_TERM, NotifyAccess="all", TimeoutStopSec="500ms")
+        name = Path("/proc", unit.show("MainPID"), "comm")
+        until(lambda: name.read_text() == "sleep\n", "the shell to exec")
         found = self.expect(unit.do("stop"), verdict="timeout", limit="TimeoutStopSec",
                             culprit="sleep (TimeoutStopSec=)", failed_process="SIGKILL")
         self.assertGreater(found["stop_usec"], 0)
@@ -106,7 +108,7 @@ class Ends:
 
     def test_a_helper_that_is_killed_or_left_is_named(self):
         self.expect(self.with_helper(KillMode="mixed"), verdict="killed", culprit="tail (killed)")
-        self.expect(self.with_helper(TimeoutStopSec="100ms"),
+        self.expect(self.with_helper(TimeoutStopSec=1),
                     verdict="timeout", culprit="tail (TimeoutStopSec=)")
         found = self.expect(self.with_helper(KillMode="process"), verdict="leftover")
         [helper] = found["left"]
@@ -248,7 +250,9 @@ class Ends:
         pid = int(unit.show("MainPID"))
         os.kill(pid, signal.SIGINT)
         until(lambda: unit.records("hook-began"), "the hook to begin")
-        time.sleep(0.3)  # Sooner, and it would count as the same Ctrl-C.
+        # Sooner than 250 ms, it would count as the same Ctrl-C. The library's clock leaves out
+        # stalls, and by that clock the status takes as long to change.
+        unit.wait_for("StatusText", "Stopping: flush")
         os.kill(pid, signal.SIGINT)
         self.expect(unit, verdict="forced", culprit="flush", exit_status=130)
 
@@ -390,9 +394,12 @@ class System(Ends, unittest.TestCase):
 
     def test_a_namespace(self):
         other = self.plain().do("stop")
-        unit = self.start(PUPPET, "stop flush fail=full", LogNamespace="shop").do("stop")
-        self.expect(unit, verdict="failed", culprit="flush")
+        unit = self.start(PUPPET, "stop flush fail=full", LogNamespace="shop")
+        # The first record starts the namespace's journald, which must still find the sender.
         run("journalctl", "--namespace=shop", "--sync")
+        unit.do("stop")
+        run("journalctl", "--namespace=shop", "--sync")
+        self.expect(unit, verdict="failed", culprit="flush")
         for namespace, count in (("shop", 1), ("+shop", 2), ("*", 2)):
             found = journals.runs("--namespace", namespace, other.name, unit.name)
             self.assertEqual((len(found), found[-1]["culprit"]), (count, "flush"))

@@ -44,7 +44,9 @@ class Upgrades(upgrading.Case):
         unit = self.start()
         starting = self.director.halt("start")
         reload = self.begin("systemctl", "reload", unit.name)
-        os.kill(successor := starting.wait(), signal.SIGSEGV)
+        successor = starting.wait()
+        manager.run("journalctl", "--sync")  # journald finds no unit for a sender that has gone.
+        os.kill(successor, signal.SIGSEGV)
         self.assertEqual(self.finish(reload)[0], 1)
         self.assertEqual(self.by_pid(unit.do("stop"), "verdict", "culprit")[successor],
                          ("failed", "open"))

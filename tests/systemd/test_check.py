@@ -44,6 +44,12 @@ def wait_until_up(program):
     marker.unlink()
 
 
+def wait_for_exec(unit):
+    """Waits until the shell that is the main process has become sleep."""
+    name = Path("/proc", unit.show("MainPID"), "comm")
+    until(lambda: name.read_text() == "sleep\n", "the shell to exec")
+
+
 def has_saved(program):
     return program.with_suffix(".saved").exists()
 
@@ -93,12 +99,15 @@ class Case(unittest.TestCase):
 
 class AnyService(Case):
     def test_plain_units_have_nothing_to_change(self):
+        execs = Unit(self, script("execs", "ls\nexec sleep infinity"), Type="exec")
         for unit in (Unit(self, *IDLE, Type="exec"), Unit(self, PUPPET),
                      Unit(self, GRACEWELL, "run", "--", *IDLE),
-                     Unit(self, script("job", "ls\nls"), Type="oneshot"),
-                     Unit(self, script("execs", "ls\nexec sleep infinity"), Type="exec")):
+                     Unit(self, script("job", "ls\nls"), Type="oneshot"), execs):
             self.assertEqual(self.findings(unit), {})
-            self.assertEqual(self.findings(unit.do("start")), {})
+            unit.do("start")
+            if unit is execs:
+                wait_for_exec(unit)
+            self.assertEqual(self.findings(unit), {})
             self.assertEqual(self.findings(unit.do("stop")), {})
 
     def test_a_stop_that_is_close_to_its_timeout(self):
@@ -110,12 +119,12 @@ class AnyService(Case):
         self.mend(unit, "stop-timeout", "fault", "600ms", "a little slower")
 
     def test_a_stop_that_timed_out(self):
-        program = saver("late", seconds=0.5)
+        program = saver("late", seconds="infinity")
         unit = Unit(self, program, Type="exec", TimeoutStopSec="200ms")
         self.assert_saves(unit, program, False)
         self.mend(unit, "stop-timeout", "fault", "cut short")
         add_drop_in(unit, "[Service]\nTimeoutStopSec=1min\n", "patient")
-        self.assert_saves(unit, program, True)
+        self.assert_saves(unit, saver("late", seconds=0.5), True)
 
     def test_each_step_of_a_stop_has_a_timeout_of_its_own(self):
         unit = Unit(self, *IDLE, Type="exec", ExecStop="sleep 0.2", ExecStopPost="sleep 0.2")
@@ -228,6 +237,7 @@ class AnyService(Case):
                     KillMode="process").do("start")
         self.addCleanup(unit.do, "kill", "--signal=KILL", check=False)
         wait_until_up(program)
+        wait_for_exec(unit)
         self.assert_finds(unit, "stranded-children", "suggestion", "'stray'")
         unit.do("stop")
         self.mend(unit, "stranded-children", "suggestion", "left")
@@ -308,7 +318,9 @@ class WithGracewell(Case):
         self.mend(unit, "kill-mode", "fault", "children")
 
     def test_a_program_that_could_upgrade(self):
-        self.mend(self.server(8007, ExecReload="").do("start"), "upgrade", "suggestion")
+        unit = self.server(8007, ExecReload="").do("start")
+        until(lambda: unit.records("ready"), "the record of the start")
+        self.mend(unit, "upgrade", "suggestion")
 
     def test_kill_signal(self):
         self.mend(Unit(self, PUPPET, KillSignal="SIGKILL").do("start"), "kill-signal", "fault")

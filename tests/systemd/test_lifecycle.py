@@ -13,7 +13,9 @@ from manager import Unit, journal, run, until
 
 HELLO = BUILD / "examples/hello"
 SLOW_STOP = BUILD / "examples/slow-stop"
-TIGHT = {"TimeoutStopSec": 1, "WatchdogSec": 1}
+
+# Shorter than the slow work in each test, and longer than a busy machine stalls a process.
+TIGHT = {"TimeoutStopSec": 2, "WatchdogSec": 2}
 
 
 class Case(unittest.TestCase):
@@ -26,34 +28,37 @@ class Case(unittest.TestCase):
 
 class Extension(Case):
     def test_a_slow_stop_outlives_the_timeout_and_the_watchdog(self):
+        # The work has a second to spare, since DURATION_USEC leaves out stalls.
         stopped = [
-            Unit(self, SLOW_STOP, 4, **TIGHT),
-            Unit(self, SLOW_STOP, 4, user=True, **TIGHT),
-            Unit(self, PUPPET, "stop blocking sleep=4", **TIGHT),
+            Unit(self, SLOW_STOP, 5, **TIGHT),
+            Unit(self, SLOW_STOP, 5, user=True, **TIGHT),
+            Unit(self, PUPPET, "stop blocking sleep=5", **TIGHT),
             Unit(self, PUPPET, "main set-timeout=stop-delay:4", **TIGHT),
         ]
+        # Nothing feeds this one's watchdog between its progress and our stop.
         holding = Unit(self, PUPPET, "loop hold=flash progress=writing outwait-cancel=running "
-                                     "sleep=4", **TIGHT)
+                                     "sleep=5", **{**TIGHT, "WatchdogSec": 4})
         by_itself = [
-            Unit(self, PUPPET, "loop stop", "stop slow sleep=4", **TIGHT),
+            Unit(self, PUPPET, "loop stop", "stop slow sleep=5", **TIGHT),
             Unit(self, PUPPET, "loop stop", "stop slow defer=6", TimeoutStopSec=2),
         ]
         for unit in by_itself:
             unit.do("start")
         for unit in stopped:
             unit.do("start").do("stop", "--no-block")
+            if unit is stopped[0]:
+                unit.wait_for("StatusText", "Stopping: slow cleanup: ")
         holding.do("start").wait_for("StatusText", "flash: writing")
         holding.do("stop", "--no-block")
 
-        stopped[0].wait_for("StatusText", "Stopping: slow cleanup: ")
         for unit in [*stopped, holding, *by_itself]:
             record = self.assert_exit(unit, "success", OUTCOME="clean")
             self.assertGreaterEqual(int(record["DURATION_USEC"]), 4000000)
 
     def stop_through_a_reload(self):
         """Reloads the manager once the stop is past TimeoutStopSec=."""
-        unit = Unit(self, SLOW_STOP, 4, **TIGHT).do("start").do("stop", "--no-block")
-        until(lambda: re.search(r": [3-9]\d%", unit.show("StatusText")), "30% of the cleanup")
+        unit = Unit(self, SLOW_STOP, 6, **TIGHT).do("start").do("stop", "--no-block")
+        until(lambda: re.search(r": [4-9]\d%", unit.show("StatusText")), "40% of the cleanup")
         run("systemctl", "daemon-reload")
         self.assert_exit(unit, "success", OUTCOME="clean")
 
@@ -73,9 +78,9 @@ class Extension(Case):
         self.addCleanup(path.unlink)
 
     def test_a_slow_start_and_reload_outlive_the_timeout_and_the_watchdog(self):
-        starting = Unit(self, PUPPET, "main sleep=2", "start slow sleep=3", TimeoutStartSec=1,
-                        WatchdogSec=1)
-        reloading = Unit(self, PUPPET, "reload slow sleep=3", TimeoutStartSec=1, WatchdogSec=1,
+        starting = Unit(self, PUPPET, "main sleep=3", "start slow sleep=3", TimeoutStartSec=2,
+                        WatchdogSec=2)
+        reloading = Unit(self, PUPPET, "reload slow sleep=3", TimeoutStartSec=2, WatchdogSec=2,
                          ExecReload="kill -HUP $MAINPID")
         starting.do("start", "--no-block")
         reloading.do("start").do("reload")
@@ -90,7 +95,7 @@ class Extension(Case):
         self.assertEqual(unit.result(), "watchdog")
 
     def test_progress_on_a_blocked_loop_feeds_the_watchdog(self):
-        unit = Unit(self, PUPPET, "loop hold=flash " + "progress sleep=0.1 " * 25 + "stop", **TIGHT)
+        unit = Unit(self, PUPPET, "loop hold=flash " + "progress sleep=0.1 " * 35 + "stop", **TIGHT)
         self.assert_exit(unit.do("start"), "success", REASON="requested")
 
     def test_the_extension_does_not_outlast_the_start(self):
@@ -98,7 +103,7 @@ class Extension(Case):
         self.assertEqual(unit.result(), "timeout")
 
     def test_a_hook_that_hangs_ends_at_its_deadline_and_is_named(self):
-        units = [Unit(self, PUPPET, f"stop stuck timeout=2 {hang}", **TIGHT)
+        units = [Unit(self, PUPPET, f"stop stuck timeout=3 {hang}", **TIGHT)
                  for hang in ("hang", "thread hang", "defer=infinity")]
         for unit in units:
             unit.do("start").do("stop", "--no-block")
@@ -140,22 +145,31 @@ class Results(Case):
         self.assertEqual(unit.show("StatusText"), "Failed: open: disk full")
 
     def test_stopping_itself_during_a_reload(self):
-        unit = Unit(self, PUPPET, "reload a stop-for-parent=asked", "stop slow sleep=2",
-                    ExecReload="kill -HUP $MAINPID", TimeoutSec=1)
+        unit = Unit(self, PUPPET, "reload a stop-for-parent=asked", "stop slow sleep=3",
+                    ExecReload="kill -HUP $MAINPID", TimeoutSec=2)
         self.assert_exit(unit.do("start").do("reload", check=False), "success", REASON="requested",
                          DETAIL="asked", SENDER_PID="1", SENDER_UID="0", SENDER_COMM="systemd")
 
     def test_hello_never_wakes_while_idle(self):
-        tasks = Path("/proc", Unit(self, HELLO).do("start").show("MainPID"), "task")
+        unit = Unit(self, HELLO).do("start")
+        tasks = Path("/proc", unit.show("MainPID"), "task")
 
         def switches():
             return [re.findall(r"State:.*|ctxt_switches:.*", (task / "status").read_text())
                     for task in tasks.iterdir()
                     if task.name == tasks.parent.name or "gracewell" in (task / "comm").read_text()]
 
-        until(lambda: all("sleeping" in task[0] for task in switches()), "hello to settle")
-        time.sleep(0.2)
-        before = switches()
+        def settled():
+            """Returns the switches once only the main thread and the keeper are left, asleep."""
+            try:
+                now = switches()
+            except (FileNotFoundError, ProcessLookupError):  # A thread has just ended.
+                return None
+            return len(now) <= 2 and all("sleeping" in task[0] for task in now) and now
+
+        unit.wait_for_settings()
+        time.sleep(0.2)  # The keeper's last alarm of the start is still to ring.
+        before = until(settled, "hello to settle")
         time.sleep(2)  # what is being shown is that no event comes
         self.assertEqual(switches(), before)
 
@@ -183,7 +197,7 @@ class Journal(Case):
         self.assertEqual((unit.result(), last["GRACEWELL_EVENT"]), ("signal", "hook-began"))
 
     def test_a_hundred_thousand_hooks_leave_room_for_the_exit_record(self):
-        unit = Unit(self, PUPPET, "stop slow defer=0.3", "main add-many=100000")
+        unit = Unit(self, PUPPET, "stop slow defer=1.5", "main add-many=100000")
         record = self.assert_exit(unit.do("start").do("stop"), "success", HOOKS_RUN="100001")
         ended = unit.records("hook-ended")
         self.assertEqual(len(ended) + int(record["HOOKS_UNRECORDED"]), 100001)
@@ -205,8 +219,8 @@ class Journal(Case):
     def test_journald_is_stopped(self):
         hooks = [f"stop hook-{number}" for number in range(150)]
         units = [Unit(self, PUPPET, last, *hooks, StandardOutput=f"file:/tmp/{name}", **TIGHT)
-                 for name, last in (("slow", "stop slow sleep=2"),
-                                    ("stuck", "stop stuck timeout=2 hang"))]
+                 for name, last in (("slow", "stop slow sleep=3"),
+                                    ("stuck", "stop stuck timeout=3 hang"))]
         for unit in units:
             unit.do("start")
         journald = int(run("systemctl", "show", "--value", "-pMainPID", "systemd-journald"))

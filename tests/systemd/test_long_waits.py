@@ -23,12 +23,13 @@ class LongWaits(unittest.TestCase):
             Unit(self, PUPPET, f"stop flush {LONG}", user=True, **generous),
             Unit(self, PUPPET, f"stop flush {LONG}", **generous, **cut_off),
         ]
-        stuck = Unit(self, PUPPET, "stop later", "stop stuck thread hang", TimeoutStopSec=1,
+        stuck = Unit(self, PUPPET, "stop later", "stop stuck thread hang", TimeoutStopSec=10,
                      **cut_off)
         for unit in starting:
             unit.do("start", "--no-block")
         for unit in [*stopping, stuck]:
-            until(unit.do("start").records, "READY")
+            unit.do("start")
+            until(lambda: unit.records("ready"), "READY")
             unit.do("stop", "--no-block")
 
         subprocess.run(["systemctl", "stop", stopping[0].name], timeout=300, check=True)

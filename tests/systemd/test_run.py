@@ -52,22 +52,22 @@ def audit(unit):
 
 class Managers(unittest.TestCase):
     def test_a_slow_stop_outlives_timeout_stop_sec(self):
-        units = [wrap(self, "--before-stop", "sleep 1.2", "--after-stop", "sleep 1.3", "sh", "-c",
-                      "sleep 1000 & trap 'kill $!; sleep 1.2; exit 0' TERM; wait",
-                      user=user, TimeoutStopSec=1).do("start") for user in (False, True)]
+        units = [wrap(self, "--before-stop", "sleep 2.2", "--after-stop", "sleep 2.3", "sh", "-c",
+                      "sleep 1000 & trap 'kill $!; sleep 2.2; exit 0' TERM; wait",
+                      user=user, TimeoutStopSec=2).do("start") for user in (False, True)]
         for unit in units:
             unit.do("stop", "--no-block")
         for unit in units:
             self.assertEqual(unit.result(), "success")
             self.assertEqual([(record["STAGE"], record["HOOK"], record["OUTCOME"])
                               for record in unit.records("hook-ended")],
-                             [("start", "sh", "clean"), ("pre-stop", "sleep 1.2", "clean"),
-                              ("drain", "sh", "clean"), ("stop", "sleep 1.3", "clean")])
+                             [("start", "sh", "clean"), ("pre-stop", "sleep 2.2", "clean"),
+                              ("drain", "sh", "clean"), ("stop", "sleep 2.3", "clean")])
             self.assertNotIn("KillMode", "".join(unit.messages()))
 
     def test_a_slow_start_outlives_timeout_start_sec(self):
         unit = wrap(self, "--ready-when", "test -e /run/slow", "sh", "-c",
-                    "sleep 1.3; touch /run/slow; exec sleep 1000", TimeoutStartSec=1).do("start")
+                    "sleep 2.3; touch /run/slow; exec sleep 1000", TimeoutStartSec=2).do("start")
         self.assertEqual(unit.show("SubState"), "running")
 
     def test_a_notification_that_notify_access_rules_out_gets_one_warning(self):
@@ -107,18 +107,19 @@ socket.send_fds(sock, [b"BARRIER=1"], [barrier]); os.close(barrier); os.read(hea
         self.assertEqual((unit.result(), audit(unit)["verdict"]), ("success", "clean"))
 
     def test_the_programs_watchdog_does_not_cut_the_after_stop_commands(self):
-        unit = wrap(self, "--after-stop", "sleep 1.5", "sh", "-c",
-                    "systemd-notify WATCHDOG=1 WATCHDOG_USEC=1000000", NotifyAccess="all")
+        unit = wrap(self, "--after-stop", "sleep 2.5", "sh", "-c",
+                    "systemd-notify WATCHDOG=1 WATCHDOG_USEC=2000000", NotifyAccess="all")
         self.assertEqual(unit.do("start").result(), "success")
 
     def test_hooks_get_extra_time_while_the_program_feeds_the_watchdog(self):
-        unit = wrap(self, "--notify", "--before-stop", "sleep 1.5", "sh", "-c",
+        unit = wrap(self, "--notify", "--before-stop", "sleep 2.5", "sh", "-c",
                     "systemd-notify --ready WATCHDOG=1; exec sleep 1000", NotifyAccess="all",
-                    WatchdogSec=60, TimeoutStopSec=1).do("start").do("stop")
+                    WatchdogSec=60, TimeoutStopSec=2).do("start").do("stop")
         self.assertEqual(unit.result(), "success")
 
     def test_a_killed_leftover_is_named_and_not_clean(self):
-        unit = wrap(self, "--kill-timeout", "100ms", "sh", "-c",
+        # The program has the same timeout to die in, and must not be killed too.
+        unit = wrap(self, "--kill-timeout", "2s", "sh", "-c",
                     "trap '' TERM; tail -f /dev/null & trap - TERM; touch /run/up; exec sleep 1000")
         unit.do("start")
         until(Path("/run/up").exists, "the worker")
@@ -212,8 +213,8 @@ socket.send_fds(sock, [b"BARRIER=1"], [barrier]); os.close(barrier); os.read(hea
         self.assertEqual(unit.do("start").do("stop").result(), "success")
         self.assertIn("gracewell run", Path("/run/refusal").read_text())
 
-        unit = wrap(self, "--notify", "--kill-timeout", "1s", BUILD / "examples/slow-stop", "2",
-                    TimeoutStopSec=1).do("start").do("stop")
+        unit = wrap(self, "--notify", "--kill-timeout", "2s", BUILD / "examples/slow-stop", "3",
+                    TimeoutStopSec=2).do("start").do("stop")
         self.assertEqual(unit.result(), "success")
 
     def test_socket_activation(self):
@@ -282,10 +283,12 @@ class Scripts(unittest.TestCase):
         self.assert_serves_until_stopped(unit)
 
     def test_a_converted_forking_unit_is_started_once_its_daemon_is_up(self):
+        # A script that exits after the start is over would count as the program's end.
+        script = f"(while [ -e /proc/$$ ]; do sleep 0.02; done; sleep 0.3; exec {self.DAEMON}) &"
         for option in ("--pid-file=up", "--ready-when=test -s up"):
             for settings in ({"Restart": "always"}, {"RemainAfterExit": "yes"}):
                 with self.subTest(option=option, settings=settings):
-                    unit = self.make(f"(sleep 0.3; exec {self.DAEMON}) &", option, **settings)
+                    unit = self.make(script, option, **settings)
                     unit.do("start")
                     self.assertTrue((self.folder / "up").exists())
                     self.assert_serves_until_stopped(unit)
@@ -423,7 +426,7 @@ class Daemons(unittest.TestCase):
                     ExecReload="kill -USR2 $MAINPID").do("start")
         old = pid_file.read_text()
         unit.do("reload")
-        until(lambda: pid_file.exists() and pid_file.read_text() not in ("", old), "a new master")
+        until(lambda: run("cat", pid_file, check=False) not in ("", old), "a new master")
         run("kill", "-QUIT", old.strip())
         until(lambda: not Path("/proc", old.strip()).exists(), "the old master to exit")
         self.assertEqual(run("curl", f"{url}/version"), "one")

@@ -51,7 +51,7 @@ class Defaults(Case):
                          "infinity")
 
     def test_a_oneshot_job_has_its_start_timeout_to_save_in(self):
-        unit = Unit(self, PUPPET, "job work", "stop save sleep=1 say-timeout=hook-timeout",
+        unit = Unit(self, PUPPET, "job work", "stop save sleep=3 say-timeout=hook-timeout",
                     Type="oneshot")
         self.assertIn("hook-timeout is infinity", unit.do("start").messages())
 
@@ -69,7 +69,7 @@ class Defaults(Case):
             self.assertEqual(self.read_timeouts(unit)["hook"], expected)
 
     def test_a_change_to_the_unit_counts_at_the_stop(self):
-        unit = Unit(self, PUPPET, "stop a sleep=1 say-timeout=hook-timeout")
+        unit = Unit(self, PUPPET, "stop a sleep=3 say-timeout=hook-timeout")
         self.wait_for_answer(unit.do("start"))
         folder = Path(f"/run/systemd/system/{unit.name}.d")
         folder.mkdir()
@@ -134,8 +134,8 @@ class Signals(Case):
 class Contact(Case):
     def test_a_chroot_loses_neither_the_manager_nor_the_journal(self):
         empty = self.enterContext(tempfile.TemporaryDirectory())
-        unit = Unit(self, PUPPET, f"start jail chroot={empty}", "stop slow sleep=2",
-                    TimeoutStartSec=10, TimeoutStopSec=1, WatchdogSec=1)
+        unit = Unit(self, PUPPET, f"start jail chroot={empty}", "stop slow sleep=3",
+                    TimeoutStartSec=10, TimeoutStopSec=2, WatchdogSec=2)
         self.assertEqual(unit.do("start").do("stop").result(), "success")
         self.assertEqual(unit.records("exit")[0]["OUTCOME"], "clean")
 
