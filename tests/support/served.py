@@ -31,9 +31,11 @@ class Case(unittest.TestCase):
         """Returns the settings of a socket unit for the test's address."""
         return {"ListenStream": self.spell(self.address), "FileDescriptorName": "http", **settings}
 
-    def serve(self, *argv, store=16, **settings):
+    def serve(self, *argv, store=16, open_files=4096, **settings):
+        # The hard limit has room for the descriptors that root's other tests have in flight, which
+        # the kernel adds up across containers.
         self.unit = Unit(self, *argv, FileDescriptorStoreMax=store,
-                         **{"LimitNOFILE": 4096, **settings})
+                         LimitNOFILE=f"{open_files}:4096", **settings)
         self.addCleanup(self.assert_no_crash, self.unit)
         if "socket" in settings:
             self.unit.systemctl("start", f"{self.unit.stem}.socket")

@@ -112,7 +112,7 @@ class Moves(Case):
         self.assert_stored(2)
 
     def test_more_clients_than_descriptors(self):
-        self.serve_sessions(LimitNOFILE=100)
+        self.serve_sessions(open_files=100)
         clients = [self.connect().send(b"hello\n") for _ in range(100)]
         until(lambda: "Cannot accept" in "".join(self.unit.messages()), "a full table")
         self.upgrade()

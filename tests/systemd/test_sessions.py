@@ -94,6 +94,7 @@ class Counts(served.Case):
     def test_a_signal_hands_over_only_if_a_restart_follows(self):
         self.serve_sessions(Restart="on-failure")
         self.assert_closed_in_order("kill")
+        self.address = self.new_port()  # The store has the first until that process has exited.
         self.serve_sessions(Restart="always", RestartSec=0)
         clients = self.open_sessions(1)
         self.unit.do("kill")
@@ -137,6 +138,7 @@ class Counts(served.Case):
 class Limits(served.Case):
     def test_clients_that_wait_for_a_thread_go_to_the_next_instance(self):
         self.serve_sessions("--kind=threaded", Environment="GRACEWELL_DRAIN_TIMEOUT=200ms")
+        self.unit.wait_for_settings()
         first = self.unit.show("MainPID")
         *busy, woken = self.open_sessions(3)
         for client in busy:
@@ -153,7 +155,7 @@ class Limits(served.Case):
         self.assertEqual(self.fates(), (1, {"cut": 2, "handed_over": 1}))
 
     def test_a_full_table_of_descriptors(self):
-        self.serve_sessions(LimitNOFILE=64)
+        self.serve_sessions(open_files=64)
         clients = self.open_sessions(20)
         self.connect().ask("hog")
         self.unit.do("restart")
@@ -161,7 +163,7 @@ class Limits(served.Case):
         self.assertEqual(self.fates(), (0, {"handed_over": 21}))
 
     def test_more_clients_than_descriptors(self):
-        self.serve_sessions(LimitNOFILE=64)
+        self.serve_sessions(open_files=64)
         clients = [self.connect().send(b"hello\n") for _ in range(70)]
         until(lambda: "Cannot accept" in "".join(self.unit.messages()), "a full table")
         self.unit.do("restart").do("restart")
@@ -184,7 +186,7 @@ class Limits(served.Case):
             [sys.executable, "-c", NEIGHBOUR], stdin=subprocess.PIPE,
             stdout=subprocess.PIPE))
         neighbour.stdout.readline()
-        self.serve_sessions(LimitNOFILE="500:4096")
+        self.serve_sessions(open_files=500)
         clients = self.open_sessions(2)
         self.unit.do("restart")
         self.assert_sessions_go_on(clients)
