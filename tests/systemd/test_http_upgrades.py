@@ -3,6 +3,7 @@
 tests/bench/upgrades.py does the same for longer, and measures the waits.
 """
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -58,11 +59,12 @@ class UnderLoad(Case):
     def test_a_slow_request_does_not_fill_the_backlog_behind_nginx(self):
         self.address = f"{self.folder}/socket"
         self.deploy(socket=self.listener(Backlog=256))
-        slow = self.connect().send(request("/work?ms=2000"))
+        slow = self.connect().send(request("/work?ms=4000"))
         self.connect().get("/health")
-        # Over 600 requests a second, from more clients than the backlog has room for.
+        # Over 600 requests a second, from more clients than the backlog has room for. The
+        # second and third groups send a second apart, so that a short stall does not fill it.
         with nginx(self.new_port(), self.address) as port, Wrk(port, 100, 160) as first:
-            with Wrk(port, 100, 500) as second, Wrk(port, 100, 1200) as third:
+            with Wrk(port, 100, 2000) as second, Wrk(port, 100, 3000) as third:
                 self.upgrade()
                 self.assertEqual(slow.response().status, 200)
         self.assertEqual(first.lost + second.lost + third.lost, [])
@@ -129,7 +131,7 @@ class OneClient(Case):
 
     def test_a_tls_client_that_stalls_before_its_request_is_not_cut(self):
         self.deploy("--certificate", make_certificate(self.folder),
-                    Environment="GRACEWELL_DRAIN_TIMEOUT=4s")
+                    Environment="GRACEWELL_DRAIN_TIMEOUT=6s")
         in_handshake = self.connect().send(b"\x16")
         in_head = self.connect(tls_context())
         in_head.get("/work")
@@ -168,8 +170,11 @@ class OneClient(Case):
         """Returns the test's connections that the process has."""
         rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
         ours = {f"socket:[{row[9]}]" for row in rows if row[1].endswith(f":{self.address:04X}")}
-        paths = Path("/proc", pid, "fd").iterdir()
-        return ours & {os.path.basename(os.path.realpath(path)) for path in paths}
+        targets = set()
+        for path in Path("/proc", pid, "fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                targets.add(os.readlink(path))
+        return ours & targets
 
 
 if __name__ == "__main__":

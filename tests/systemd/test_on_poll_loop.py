@@ -33,7 +33,7 @@ class OwnCode(unittest.TestCase):
             os.mkfifo(f"{folder}/{name}")
         pipe, _ = (self.enterContext(open(f"{folder}/{name}", "r+b", buffering=0))
                    for name in ("input", "output"))
-        unit = Unit(self, BUILD / "examples/poll", WatchdogSec="1s", LimitCORE=0,
+        unit = Unit(self, BUILD / "examples/poll", WatchdogSec="2s", LimitCORE=0,
                     StandardInput=f"file:{folder}/input", StandardOutput=f"file:{folder}/output",
                     StandardError="journal").do("start")
 

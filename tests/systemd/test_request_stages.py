@@ -165,7 +165,9 @@ class Stages:
         self.assertEqual(late.recv(12), b"HTTP/1.1 200")
 
     def test_no_client_holds_the_stop_past_the_deadline(self):
-        self.start(Environment="GRACEWELL_DRAIN_TIMEOUT=100ms")
+        # Half a request is handed over only if the manager tells of the restart within the timeout.
+        timeout = "2s" if self.store and not self.tls else "100ms"
+        self.start(Environment=f"GRACEWELL_DRAIN_TIMEOUT={timeout}")
         for data in (UPLOAD[:3], UPLOAD[:-4], request("/wait")):
             self.connect(self.tls).send(data)
         for path in ("/big", "/endless"):

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -110,7 +111,7 @@ class Listeners(Case):
         self.serve_puppet("--listen", self.spell(self.address), Restart="always", RestartSec=0.2)
         first = self.connect().get("/pid").body
         self.crash()
-        self.unit.wait_for("SubState", "auto-restart")
+        until(lambda: self.unit.show("MainPID") != first.decode(), "the manager to notice")
         self.assertNotEqual(self.connect().get("/pid").body, first)
         self.assert_stored(2)
 
@@ -247,8 +248,8 @@ class HandOver(Case):
         first = self.unit.show("MainPID")
         # The kernel compares those in flight with this; the lowest ones are freed for the queue.
         for client in clients[:20]:
-            client.close()
-        until(lambda: len(os.listdir(f"/proc/{first}/fd")) < 600, "the server to close them")
+            client.socket.shutdown(socket.SHUT_WR)
+            self.assertEqual(client.rest(), b"")
         run("prlimit", "--pid", first, "--nofile=200")
         self.unit.do("restart")
         status, fates = self.fates()

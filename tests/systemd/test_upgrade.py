@@ -131,8 +131,8 @@ class Success(Case):
             (top / "current").symlink_to("1")
             program = ["env", f"LD_LIBRARY_PATH={BUILD}/src", top / "current/puppet"]
             unit = self.start(program=program, WorkingDirectory=top / "current", **settings)
-            unit.wait_for_settings()
             for release in "23":
+                unit.wait_for_settings()
                 (top / "current").unlink()
                 (top / "current").symlink_to(release)
                 new = self.upgrade(unit)
@@ -233,6 +233,7 @@ class Failure(Case):
         path = Path(self.enterContext(tempfile.TemporaryDirectory()), "program")
         path.symlink_to(PUPPET)
         unit = self.start(program=[path], TimeoutStartSec=2)
+        unit.wait_for_settings()
         path.unlink()
         self.check_failure(unit, "Cannot execute .*/program: No such file")
 

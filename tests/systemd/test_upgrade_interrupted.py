@@ -56,21 +56,29 @@ class Interrupted(Case):
         self.finish(reload)
         if command and command.returncode is None:
             self.finish(command)
+        if event.startswith("kill"):
+            victim = Path(f"/proc/{old if event == 'kill-old' else new}")
+            until(lambda: not victim.exists(), "the manager to notice")
         return old, new
+
+    def list_served(self, unit):
+        return {int(record["_PID"]) for record in unit.records("ready")}
 
     def wait_until_quiet(self, event, unit):
         def is_quiet():
             processes = self.list_processes(unit)
             if event == "stop":
                 return processes == [] and unit.show("ActiveState") == "inactive"
-            return processes == [self.main_pid(unit)] and unit.show("SubState") == "running"
+            # A successor that is the main process but was never told to take over is about to fail.
+            return (processes == [self.main_pid(unit)] and unit.show("SubState") == "running"
+                    and processes[0] in self.list_served(unit))
 
         until(is_quiet, "the unit to come to rest")
 
     def check_instances(self, event, unit, killed):
         """No hook ran twice. Whoever served has run them all and has a clean exit record."""
         exits = {int(record["_PID"]): record["OUTCOME"] for record in unit.records("exit")}
-        served = {int(record["_PID"]) for record in unit.records("ready")}
+        served = self.list_served(unit)
         for pid in {visit.pid for visit in self.director.visits}:
             points = self.director.points_of(pid)
             self.assertEqual(len(points), len(set(points)), points)
