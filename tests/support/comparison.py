@@ -85,6 +85,9 @@ class Service:
     def wait_until_up(self):
         self.wait_for("up")
         self.until(lambda: self.show("SubState") == "running", "READY")
+        # With so many scenes at once, the manager can take seconds to tell a unit its settings.
+        pid = self.show("MainPID")
+        self.until(lambda: not manager.is_asking(pid), "answer from the manager")
 
     def signal(self, number):
         """Signals the main process, as someone other than the manager."""
@@ -204,7 +207,7 @@ def main(list_scenes, variants):
     services = {(name, variant): scene.make_service(variant)
                 for name, scene in scenes.items() for variant in ("plain", *variants)}
     run("systemctl", "daemon-reload")
-    with concurrent.futures.ThreadPoolExecutor(48 if LONG else 20) as pool:
+    with concurrent.futures.ThreadPoolExecutor(48 if LONG else 12) as pool:
         played = {key: pool.submit(service.play) for key, service in services.items()}
 
     def check(test, name):

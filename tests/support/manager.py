@@ -57,6 +57,11 @@ def until(condition, what):
     return value
 
 
+def is_asking(pid):
+    """Whether the library or the wrapper in a process still awaits the settings of its unit."""
+    return "gracewell-unit" in run("ps", "-Lo", "comm=", pid, check=False)
+
+
 def journal(*matches):
     """Returns the entries that match, once journald has written all that it was sent."""
     run("journalctl", "--sync")
@@ -140,9 +145,10 @@ class Unit:
         until(lambda: text in self.show(name), f"{text!r} in {name} of {self.name}")
 
     def wait_for_settings(self):
-        """Waits until the library in the main process has the manager's answer about the unit."""
-        until(lambda: "gracewell-unit" not in run("ps", "-Lo", "comm=", self.show("MainPID")),
-              "the manager's answer")
+        """Waits until the main process has the manager's answer about the unit."""
+        pid = self.show("MainPID")
+        assert pid != "0", f"{self.name} is not running"
+        until(lambda: not is_asking(pid), "the manager's answer")
 
     def result(self):
         """Waits for the service to end, and returns its Result."""

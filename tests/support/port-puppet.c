@@ -54,6 +54,7 @@ work_for (const char *seconds)
 static gboolean
 start (GracewellWork *work, gpointer data, GError **error)
 {
+  write_log ("started");
   work_for (get_wish ("start", "0"));
   if (g_str_equal (get_wish ("start", "0"), "fail"))
     return FALSE;
@@ -159,6 +160,5 @@ main (int argc, char **argv)
   if (!g_file_test (log_path, G_FILE_TEST_EXISTS))
     wishes = argv + 3;
 
-  write_log ("started");
   return g_str_equal (argv[1], "ported") ? run_ported () : run_by_hand ();
 }

@@ -4,7 +4,6 @@ Each scene is played with a GLib service that is written by hand, and with its p
 """
 
 import signal
-from pathlib import Path
 
 import comparison
 import manager
@@ -23,16 +22,9 @@ def stop_while_starting(service):
     service.do("stop", "--no-block")
 
 
-def provoke_later(service):
-    """The library asks for the unit's settings on a thread, which ends with the answer."""
-    service.wait_until_up()
-    threads = Path("/proc", service.show("MainPID"), "task")
-    service.until(lambda: "gracewell-unit" not in
-                  manager.run("cat", *threads.glob("*/comm"), check=False), "answer")
-    provoke(service)
-
-
 def list_scenes():
+    yield "slow_within_the_timeout", Scene({"Type": "simple", "TimeoutStopSec": "20"}, "save=15.7",
+                                           stop)
     yield "stop", Scene({}, "", stop)
     yield "restart", Scene({}, "", restart, restarts=True)
     yield "sigint", Scene({"KillSignal": "SIGINT"}, "", stop)
@@ -45,16 +37,14 @@ def list_scenes():
     yield "sigint_twice", Scene(
         {"KillSignal": "SIGINT", "ExecStop": "sh -c 'kill -INT $$MAINPID; sleep 0.5'"}, "save=1.5",
         stop)
-    yield "slow_within_the_timeout", Scene({"Type": "simple", "TimeoutStopSec": "6"}, "save=4.7",
-                                           stop)
     yield "slow_self_stop_with_no_timer", Scene({"Type": "simple", "TimeoutStopSec": "1"}, "save=2",
                                                 provoke)
     yield "slow_start_with_no_timer", Scene({"Type": "simple", "TimeoutStartSec": "1"}, "start=2",
                                             stop)
 
     yield "exec_stop_after_exit", Scene({"ExecStop": "sh -c 'echo ExecStop >>{log}'"}, "",
-                                        provoke_later, line="ExecStop")
-    yield "remains_after_exit", Scene({"RemainAfterExit": "yes"}, "", provoke_later, "")
+                                        provoke, line="ExecStop")
+    yield "remains_after_exit", Scene({"RemainAfterExit": "yes"}, "", provoke, "")
     yield "fails", Scene({"Restart": "on-failure"}, "status=7", provoke, "exit-code", True)
     yield "forces_restart", Scene({"SuccessExitStatus": "7", "RestartForceExitStatus": "7"},
                                   "status=7", provoke, restarts=True)

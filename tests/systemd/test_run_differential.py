@@ -35,6 +35,7 @@ class Scene(comparison.Scene):
     options: tuple = ()
     script: bool = False
     also: str = "started"  # A line that is logged under the wrapper, even if not without it.
+    hears_the_same: bool = True  # The program gets the same signals as without the wrapper.
 
     def make_argv(self, variant, log):
         argv = [*STAND_IN, log, *self.wishes.split()]
@@ -56,7 +57,7 @@ class Scene(comparison.Scene):
     def check(self, test, variant, service, plain, ours):
         super().check(test, variant, service, plain, ours)
         test.assertIn(self.also, ours.lines, variant)
-        if not self.script:
+        if self.hears_the_same:
             test.assertEqual(*([line for line in sorted(outcome.lines) if "got" in line]
                                for outcome in (plain, ours)), variant)
         if plain.result not in ("success", ""):
@@ -70,13 +71,15 @@ class Scene(comparison.Scene):
 
 
 def list_scenes():
+    yield "slow_within_the_timeout", Scene({"Type": "simple", "TimeoutStopSec": "20"}, "save=15.7",
+                                           stop)
     for mode, kill in KILL_MODES.items():
         yield f"stop_{mode}", Scene(kill, "", stop)
         yield f"sigquit_{mode}", Scene({**kill, "KillSignal": "SIGQUIT"}, "", stop)
     for mode, kill in list(KILL_MODES.items())[:2]:
         yield f"sigint_{mode}", Scene({**kill, "KillSignal": "SIGINT"}, "", stop)
         yield f"simple_{mode}", Scene({**kill, "Type": "simple"}, "", stop)
-        yield f"send_sighup_{mode}", Scene({**kill, "SendSIGHUP": "yes"}, "deaf=1", stop)
+        yield f"send_sighup_{mode}", Scene({**kill, "SendSIGHUP": "yes"}, "deaf=1 save=2", stop)
         yield f"unasked_sigquit_{mode}", Scene({**kill, **NO_BUS, "KillSignal": "SIGQUIT"}, "",
                                                stop)
         yield f"slow_worker_{mode}", Scene(kill, "worker=slow", stop, also="worker saved")
@@ -84,9 +87,10 @@ def list_scenes():
             {**kill, "Restart": "on-abnormal"}, "worker=slow on-usr1=crash", provoke,
             "signal", True, "up")
         yield f"script_without_exec_{mode}", Scene(
-            {**kill, "NotifyAccess": "all"}, "", stop, line="up", script=True, also="saved")
+            {**kill, "NotifyAccess": "all"}, "", stop, line="up", script=True, also="saved",
+            hears_the_same=False)
 
-    quick = {"TimeoutStopSec": "2"}
+    quick = {"TimeoutStopSec": "5"}
     yield "restart_signal", Scene({**MIXED, "RestartKillSignal": "SIGUSR2"}, "", restart,
                                   restarts=True, line="got SIGUSR2")
     yield "systemctl_kill", Scene({**MIXED, "Restart": "on-failure"}, "", kill_all)
@@ -105,14 +109,12 @@ def list_scenes():
             {"KillMode": "process", **hidden}, "worker=slow", stop_and_look_for_worker,
             line="worker saved")
 
-    yield "slow_within_the_timeout", Scene({"Type": "simple", "TimeoutStopSec": "6"}, "save=4.7",
-                                           stop)
-    yield "extends_its_stop", Scene({**MIXED, **quick}, "save=3 extend=1", stop)
+    yield "extends_its_stop", Scene({**MIXED, **quick}, "save=6 extend=1", stop)
     yield "hangs_simple", Scene({**quick, "Type": "simple"}, "save=never", stop, "timeout",
                                 line="up")
     yield "hangs_stopping_itself", Scene(
         {**MIXED, **quick, "Restart": "on-abnormal"}, "save=never on-usr1=stopping", provoke,
-        "timeout", True, "up", options=("--kill-timeout", "2s"))
+        "timeout", True, "up", options=("--kill-timeout", "5s"))
     yield "stops_itself", Scene({"Restart": "always"}, "on-usr1=stopping", provoke, restarts=True)
     yield "exits_before_ready", Scene({"Restart": "on-abnormal"}, "start=exit", nothing,
                                       "protocol", True, "started")
@@ -123,8 +125,9 @@ def list_scenes():
     yield "dies_of_its_stop_signal", Scene(MIXED, "status=signal", stop)
     yield "dies_of_sigterm_alone", Scene({"Restart": "on-failure"}, "on-usr1=kill", provoke,
                                          line="up")
+    # With the wrapper dead, the program may get the manager's SIGTERM before it is killed too.
     yield "is_killed", Scene({"Restart": "on-abort"}, "worker=slow", send(signal.SIGKILL),
-                             "signal", True, "worker saved")
+                             "signal", True, "worker saved", hears_the_same=False)
     exits = "on-usr1=exit status=7"
     yield "fails", Scene({"Restart": "on-failure"}, exits, provoke, "exit-code", True, "up")
     yield "fails_normally", Scene({"Restart": "on-abnormal"}, exits, provoke, "exit-code",
@@ -137,7 +140,7 @@ def list_scenes():
     yield "exec_stop_after_exit", Scene({"ExecStop": "sh -c 'echo ExecStop >>{log}'"},
                                         "on-usr1=exit", provoke, line="ExecStop")
     yield "exec_stop_signals", Scene(
-        {**MIXED, "ExecStop": "sh -c 'kill -INT $$MAINPID; sleep 0.5'"}, "save=1.5", stop,
+        {**MIXED, "ExecStop": "sh -c 'kill -INT $$MAINPID; sleep 0.5'"}, "save=5", stop,
         line="got SIGINT")
     yield "remains_after_exit", Scene({"RemainAfterExit": "yes"}, "on-usr1=exit", provoke, "",
                                       line="up")

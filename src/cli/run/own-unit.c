@@ -10,6 +10,7 @@
 #include "manager/unit-rules.h"
 #include "run/warn.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
 /* As long as a D-Bus call usually gets. Early in a boot the bus may not be running yet. */
@@ -153,6 +154,7 @@ ask_on_thread (gpointer data)
   g_autoptr (GAsyncQueue) answers = question->answers;
   Answer *answer = g_new (Answer, 1);
 
+  pthread_setname_np (pthread_self (), "gracewell-unit");
   g_atomic_pointer_set (&answer->settings, gw_unit_settings_ask_own (ASK_TIMEOUT, NULL));
   g_async_queue_push (answers, answer);
   g_idle_add_full (G_PRIORITY_DEFAULT, on_answered, question, g_free);
