@@ -6,6 +6,7 @@
 #include "manager/position.h"
 
 #include "base/system.h"
+#include "manager/unit-commands.h"
 
 #include <unistd.h>
 
@@ -15,14 +16,10 @@
 static gboolean
 is_shell (pid_t pid)
 {
-  static const char *const shells[] = {
-    "sh", "dash", "bash", "ash", "busybox", "ksh", "zsh", NULL
-  };
   g_autofree char *link = g_strdup_printf ("/proc/%d/exe", pid);
   g_autofree char *path = g_file_read_link (link, NULL);
-  g_autofree char *name = path != NULL ? g_path_get_basename (path) : NULL;
 
-  return name != NULL && g_strv_contains (shells, name);
+  return path != NULL && gw_command_is ((char *[]){ path, NULL }, GW_SHELLS "|busybox");
 }
 
 static pid_t

@@ -4,7 +4,6 @@
 
 #include <string.h>
 
-#define SHELLS "sh|ash|bash|dash|ksh|mksh|zsh"
 #define LAUNCHERS "env|nice|ionice|chrt|taskset|nohup|stdbuf|timeout"
 
 static gboolean
@@ -26,7 +25,7 @@ gw_command_is (char **words, const char *programs)
 gboolean
 gw_command_is_shell (char **words)
 {
-  return gw_command_is (words, SHELLS);
+  return gw_command_is (words, GW_SHELLS);
 }
 
 gboolean

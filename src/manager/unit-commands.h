@@ -7,6 +7,8 @@
 
 #include "manager/unit-settings.h"
 
+#define GW_SHELLS "sh|ash|bash|dash|ksh|ksh93|mksh|zsh"
+
 /* Whether the file's name in word 0 is one of @programs, which are separated by "|". */
 gboolean gw_command_is (char **words, const char *programs);
 gboolean gw_command_is_shell (char **words);

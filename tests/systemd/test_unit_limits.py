@@ -1,6 +1,7 @@
 """The unit has the last word on timeouts and on the stop signal."""
 
 import re
+import shutil
 import subprocess
 import tempfile
 import unittest
@@ -67,6 +68,14 @@ class Defaults(Case):
         for wrapper, expected in (([script], "1h"), (cron, "1min 30s")):
             unit = Unit(self, *wrapper, PUPPET, SAY_TIMEOUTS, Type="simple", TimeoutStopSec="1h")
             self.assertEqual(self.read_timeouts(unit)["hook"], expected)
+
+    def test_a_start_script_is_known_under_each_shells_name(self):
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        for name in ("mksh", "ksh93"):
+            shell = shutil.copy("/bin/dash", folder / name)
+            unit = Unit(self, shell, "-c", '"$@"; exit', "-", PUPPET, SAY_TIMEOUTS, Type="simple",
+                        TimeoutStopSec="1h")
+            self.assertEqual(self.read_timeouts(unit)["hook"], "1h", name)
 
     def test_a_change_to_the_unit_counts_at_the_stop(self):
         unit = Unit(self, PUPPET, "stop a sleep=3 say-timeout=hook-timeout")

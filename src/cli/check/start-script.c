@@ -12,7 +12,7 @@
 
 #define MAX_SCRIPT_SIZE (256 * 1024)
 
-#define SHEBANG "\\A#!.*\\b(a|ba|da|k|mk|z)?sh\\b"
+#define SHEBANG "\\A#!.*\\b(" GW_SHELLS ")\\b"
 #define COMMENT_OR_CONTINUATION "(?<!\\S)#.*|\\\\\\n"
 #define QUOTED "\"[^\"\\n]*\"|'[^'\\n]*'"
 
