@@ -60,7 +60,6 @@ typedef struct
   GTimeSpan start_timeout;
   GwNotifyAccess notify_access;
   pid_t main_pid;           /* in the manager's PID namespace; 0 if there is none */
-  int reload_signal;        /* what Type=notify-reload sends */
   GArray *success_statuses; /* of int: the exit statuses in SuccessExitStatus= */
   GArray *success_signals;  /* of int: the signals in it */
   char *working_directory;  /* with its symbolic links, and no "-"; may be "" or "~" */

@@ -61,7 +61,6 @@ main (int argc, char **argv)
   PRINT_NUMBER (start_timeout);
   PRINT_NUMBER (notify_access);
   PRINT_NUMBER (main_pid);
-  PRINT_NUMBER (reload_signal);
   print_numbers ("success_statuses", unit->success_statuses);
   print_numbers ("success_signals", unit->success_signals);
   PRINT_STRING (working_directory);

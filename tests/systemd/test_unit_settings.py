@@ -48,7 +48,7 @@ class Values(Case):
             parse(Path("/tmp/answer").read_text()), name=unit.name, is_service=1, is_user=0,
             stop_timeout=600_000_000, start_timeout=INFINITY, kill_mode=1, kill_signal=2,
             restart_kill_signal=3, final_kill_signal=6, send_sighup=1, send_sigkill=0, type="exec",
-            notify_access=3, main_pid=unit.show("ExecMainPID"), reload_signal=1,
+            notify_access=3, main_pid=unit.show("ExecMainPID"),
             success_statuses="7;143;", success_signals=f"{signal.SIGUSR1.value};",
             working_directory="/var/run", restart="on-abort", restart_delay=2_000_000,
             start_limit_interval=7_000_000, start_limit_burst=9, has_socket_unit=1, store_max=12,
@@ -78,8 +78,8 @@ class Values(Case):
 
     if manager.version() >= 254:
         def test_the_settings_of_newer_managers(self):
-            answer = ask_in_service("ReloadSignal=SIGUSR2", "FileDescriptorStorePreserve=no")
-            self.assert_has(answer, reload_signal=signal.SIGUSR2.value, store_preserve=0)
+            answer = ask_in_service("FileDescriptorStorePreserve=no")
+            self.assert_has(answer, store_preserve=0)
 
 
 class Routes(Case):
