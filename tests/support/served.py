@@ -13,6 +13,11 @@ from process import Events, lines
 
 UPGRADE = f"{BUILD}/src/cli/gracewell upgrade $MAINPID"
 
+# The kernel adds up the descriptors that all of a user's processes have in flight, across
+# containers, and holds each sender to its own limit. So a test that hands over hundreds does that
+# as this user, or root's tests with the usual limit of 1,024 could send none meanwhile.
+CROWDED_USER = "daemon"
+
 _ports = itertools.count(8000)
 
 
@@ -32,8 +37,7 @@ class Case(unittest.TestCase):
         return {"ListenStream": self.spell(self.address), "FileDescriptorName": "http", **settings}
 
     def serve(self, *argv, store=16, open_files=4096, **settings):
-        # The hard limit has room for the descriptors that root's other tests have in flight, which
-        # the kernel adds up across containers.
+        # The hard limit has room for what the same user's other tests have in flight.
         self.unit = Unit(self, *argv, FileDescriptorStoreMax=store,
                          LimitNOFILE=f"{open_files}:4096", **settings)
         self.addCleanup(self.assert_no_crash, self.unit)

@@ -171,7 +171,8 @@ class HandOver(Case):
         return clients
 
     def test_many_connections_take_one_place_in_the_store(self):
-        self.serve(HTTP_SERVER, "--listen", self.spell(self.address), store=2)
+        self.serve(HTTP_SERVER, "--listen", self.spell(self.address), store=2,
+                   User=served.CROWDED_USER)
         clients = self.connect_many(600)
         self.unit.do("restart").do("restart")
         self.assertEqual({client.get("/work").status for client in clients}, {200})
@@ -243,7 +244,7 @@ class HandOver(Case):
         self.assertEqual(self.fates(), (0, {"closed": 1}))
 
     def test_too_many_descriptors_in_flight_mean_an_orderly_close(self):
-        self.serve(HTTP_SERVER, "--listen", self.spell(self.address))
+        self.serve(HTTP_SERVER, "--listen", self.spell(self.address), User=served.CROWDED_USER)
         clients = self.connect_many(600)
         first = self.unit.show("MainPID")
         # The kernel compares those in flight with this; the lowest ones are freed for the queue.

@@ -35,7 +35,7 @@ class Moves(Case):
         for kind in ("plugged", "service", "threaded"):
             with self.subTest(kind):
                 self.address = self.new_port()
-                self.serve_sessions(f"--kind={kind}")
+                self.serve_sessions(f"--kind={kind}", User=served.CROWDED_USER)
                 clients = self.open_sessions(600)
                 self.upgrade()
                 self.assert_sessions_go_on(clients)

@@ -184,15 +184,15 @@ class Limits(served.Case):
     def test_a_neighbour_has_many_descriptors_in_flight(self):
         neighbour = self.enterContext(subprocess.Popen(
             [sys.executable, "-c", NEIGHBOUR], stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE))
+            stdout=subprocess.PIPE, user=served.CROWDED_USER))
         neighbour.stdout.readline()
-        self.serve_sessions(open_files=500)
+        self.serve_sessions(open_files=500, User=served.CROWDED_USER)
         clients = self.open_sessions(2)
         self.unit.do("restart")
         self.assert_sessions_go_on(clients)
 
     def test_very_many_connections_in_the_store_are_reported(self):
-        self.serve_sessions()
+        self.serve_sessions(User=served.CROWDED_USER)
         clients = self.open_sessions(1100)
         self.unit.do("restart")
         self.assert_sessions_go_on(clients)
