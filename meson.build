@@ -2,12 +2,19 @@ project('gracewell', 'c',
   version: '1.1.0',
   license: 'MIT',
   meson_version: '>= 1.0',
-  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
+  # gnu2x is C23, under the name that Meson before 1.4 knows.
+  default_options: ['c_std=gnu2x', 'warning_level=2', 'buildtype=debugoptimized'],
 )
 
 gnome = import('gnome')
 pkgconfig = import('pkgconfig')
 cc = meson.get_compiler('c')
+
+oldest_compilers = {'gcc': '16', 'clang': '22'}
+if cc.version().version_compare('<' + oldest_compilers.get(cc.get_id(), '0'))
+  error('Gracewell needs GCC 16 or Clang 22, and this is @0@ @1@. Name another with CC.'.format(
+    cc.get_id(), cc.version()))
+endif
 
 api_version = '1'
 

@@ -25,5 +25,5 @@ void gw_process_die_of (int signal_number);
 static inline struct timespec
 gw_timespec (gint64 usec)
 {
-  return (struct timespec){ usec / G_USEC_PER_SEC, usec % G_USEC_PER_SEC * 1000 };
+  return (struct timespec) { usec / G_USEC_PER_SEC, usec % G_USEC_PER_SEC * 1000 };
 }

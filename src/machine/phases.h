@@ -41,7 +41,7 @@ typedef struct
 static inline GracewellCause
 gw_cause (GracewellReason reason, const char *detail)
 {
-  return (GracewellCause){ .reason = reason, .detail = (char *) detail, .sender_uid = -1 };
+  return (GracewellCause) { .reason = reason, .detail = (char *) detail, .sender_uid = -1 };
 }
 
 void gw_phases_init (GwPhases *self,

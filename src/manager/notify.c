@@ -38,12 +38,13 @@ send_on_own_socket (int socket_fd, const GwMessage *message)
   {
     struct cmsghdr header;
     char space[CMSG_SPACE (sizeof (int))];
-  } control = { .header = { CMSG_LEN (sizeof (int)), SOL_SOCKET, SCM_RIGHTS } };
+  } control = {};
   struct iovec body = { message->text->str, message->text->len };
   struct msghdr header = { .msg_iov = &body, .msg_iovlen = 1 };
 
   if (message->fd >= 0)
     {
+      control.header = (struct cmsghdr){ CMSG_LEN (sizeof (int)), SOL_SOCKET, SCM_RIGHTS };
       memcpy (CMSG_DATA (&control.header), &message->fd, sizeof (int));
       header.msg_control = &control;
       header.msg_controllen = sizeof control;

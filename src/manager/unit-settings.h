@@ -13,7 +13,7 @@
 #define GW_UNIT_INFINITY G_MAXINT64
 
 /* Names the system's manager where the owner of a user's manager is expected. */
-#define GW_SYSTEM_MANAGER ((uid_t) -1)
+#define GW_SYSTEM_MANAGER ((uid_t) - 1)
 
 typedef enum
 {

@@ -58,7 +58,7 @@ send_message (int writer, const int *fds, guint n_fds)
 {
   char version[] = VERSION;
   struct iovec body = { version, strlen (version) };
-  Control control = { .space = { 0 } };
+  Control control = {};
   struct msghdr message = {
     .msg_iov = &body,
     .msg_iovlen = 1,

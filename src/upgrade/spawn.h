@@ -14,7 +14,7 @@ typedef struct
   int exit_fd;  /* readable once it has exited, or -1 */
 } GwSpawn;
 
-#define GW_SPAWN_INIT ((GwSpawn){ .channel = -1, .pidfd = -1, .exit_fd = -1 })
+#define GW_SPAWN_INIT ((GwSpawn) { .channel = -1, .pidfd = -1, .exit_fd = -1 })
 
 gboolean gw_spawn_start (GwSpawn *self,
                          const GwCommand *command,

@@ -8,8 +8,8 @@ languages = {'Python': typelibs, 'Gjs': typelibs}
 if vapigen.found()
   add_languages('vala', native: false)
   vala_settings = {
-    # The C that valac writes is not ours to keep free of warnings.
-    'c_args': '-w',
+    # The C that valac writes is not ours to keep free of warnings, and one of them is an error by default.
+    'c_args': ['-w', '-Wno-incompatible-pointer-types'],
     'vala_args': soup_dep.found() ? ['--define=SOUP'] : [],
     'dependencies': [gracewell_dep, gracewell_vapi] +
                     (soup_dep.found() ? [gracewell_soup_dep, gracewell_soup_vapi] : []),

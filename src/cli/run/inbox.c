@@ -58,7 +58,7 @@ static gboolean
 inbox_deliver_one (GwInbox *self)
 {
   char text[MAX_MESSAGE + 1] = { 0 };
-  _Alignas(struct cmsghdr) char
+  _Alignas (struct cmsghdr) char
       control[CMSG_SPACE (sizeof (struct ucred)) + CMSG_SPACE (GW_MAX_FDS * sizeof (int))];
   struct msghdr message = { .msg_iov = &(struct iovec){ text, MAX_MESSAGE },
                             .msg_iovlen = 1,

@@ -90,10 +90,8 @@ set_signal (const char *option, const char *value, gpointer data, GError **error
 }
 
 /* Values are taken as file names are: as bytes, whatever the locale. */
-#define VALUE(name, func, help, kind)                                        \
-  {                                                                          \
-    name, 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, func, help, kind \
-  }
+#define VALUE(name, func, help, kind) \
+  { name, 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, func, help, kind }
 
 static GOptionContext *
 new_context (GwRunOptions *self)

@@ -49,7 +49,7 @@ uplink_send (GwUplink *self, const char *text, const int *fds, gsize n_fds)
   {
     struct cmsghdr header;
     char space[CMSG_SPACE (GW_MAX_FDS * sizeof (int))];
-  } control = { .header = { CMSG_LEN (n_fds * sizeof (int)), SOL_SOCKET, SCM_RIGHTS } };
+  } control = {};
   struct msghdr message = { .msg_iov = &(struct iovec){ (char *) text, strlen (text) },
                             .msg_iovlen = 1 };
 
@@ -58,6 +58,7 @@ uplink_send (GwUplink *self, const char *text, const int *fds, gsize n_fds)
 
   if (n_fds > 0)
     {
+      control.header = (struct cmsghdr){ CMSG_LEN (n_fds * sizeof (int)), SOL_SOCKET, SCM_RIGHTS };
       memcpy (CMSG_DATA (&control.header), fds, n_fds * sizeof (int));
       message.msg_control = &control;
       message.msg_controllen = CMSG_SPACE (n_fds * sizeof (int));
