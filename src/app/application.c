@@ -28,7 +28,7 @@
 #include <stdlib.h>
 
 /* How long a nested loop, as of a dialog, has to end by itself. */
-#define NESTED_LOOP_GRACE_MS 1000
+constexpr int NESTED_LOOP_GRACE_MS = 1000;
 
 /* Lives for the one call, and is only touched on the default main context. */
 typedef struct

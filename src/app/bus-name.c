@@ -17,8 +17,8 @@
 #include <systemd/sd-login.h>
 
 /* Answers to RequestName. */
-#define REPLY_IN_QUEUE 2
-#define REPLY_EXISTS 3
+constexpr int REPLY_IN_QUEUE = 2;
+constexpr int REPLY_EXISTS = 3;
 
 /* The data of the start hook. Only touched on the lifecycle's context. */
 typedef struct

@@ -28,17 +28,17 @@
 #include "gracewell-bus.h"
 #include "lifecycle/lifecycle-internal.h"
 
-#define CHECK_INTERVAL_MS 10
+constexpr int CHECK_INTERVAL_MS = 10;
 
 /* Other callers can wait this long for the next instance, with time to spare for its start. */
-#define SLOW_ROUND (5 * G_TIME_SPAN_SECOND)
-#define SLOW_HOLD G_TIME_SPAN_SECOND
+constexpr GTimeSpan SLOW_ROUND = 5 * G_TIME_SPAN_SECOND;
+constexpr GTimeSpan SLOW_HOLD = G_TIME_SPAN_SECOND;
 
 /* The pause in calls that shows that proxies have heard of the release, and the longest wait for
  * it. In an upgrade nobody waits for this instance to go, so it can allow for slower clients. */
-#define PROXY_PAUSE (50 * G_TIME_SPAN_MILLISECOND)
-#define PROXY_PAUSE_IN_UPGRADE (250 * G_TIME_SPAN_MILLISECOND)
-#define PROXY_PATIENCE G_TIME_SPAN_SECOND
+constexpr GTimeSpan PROXY_PAUSE = 50 * G_TIME_SPAN_MILLISECOND;
+constexpr GTimeSpan PROXY_PAUSE_IN_UPGRADE = 250 * G_TIME_SPAN_MILLISECOND;
+constexpr GTimeSpan PROXY_PATIENCE = G_TIME_SPAN_SECOND;
 
 /* A GRcBox, with a reference for each hook and each operation. Only touched on the lifecycle's
  * context. Times are monotonic. */

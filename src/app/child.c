@@ -16,11 +16,11 @@
 #include <signal.h>
 
 /* The descendants are not our children, so their end has to be polled for. */
-#define DESCENDANTS_INTERVAL_MS 20
+constexpr int DESCENDANTS_INTERVAL_MS = 20;
 
 /* Under the default KillMode= the manager signals the program and its children together, and a
  * child's death may be seen first. This is how long our own signal has to come and explain it. */
-#define OWN_SIGNAL_PATIENCE_MS 200
+constexpr int OWN_SIGNAL_PATIENCE_MS = 200;
 
 /* A GRcBox, with a reference for the hook and one for the wait. Only touched on the lifecycle's
  * context. */
@@ -276,7 +276,8 @@ on_exited (GObject *process, GAsyncResult *result, gpointer data)
 static void
 child_await_exit (Child *self)
 {
-  G_GNUC_UNUSED g_autoptr (GMainContextPusher) pusher = g_main_context_pusher_new (self->context);
+  [[maybe_unused]] g_autoptr (GMainContextPusher) pusher =
+      g_main_context_pusher_new (self->context);
 
   g_subprocess_wait_async (self->process, NULL, on_exited, g_rc_box_acquire (self));
 }

@@ -30,7 +30,7 @@ struct _GwProcessGroup
 };
 
 /* The group whose child this thread is spawning. */
-static _Thread_local GwProcessGroup *spawning;
+static thread_local GwProcessGroup *spawning;
 
 /* As for kill(), a negative @owner is a process group. */
 static void

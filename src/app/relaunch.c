@@ -8,7 +8,7 @@
 
 #include "app/bus-message.h"
 
-#define RETRY_INTERVAL (20 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan RETRY_INTERVAL = 20 * G_TIME_SPAN_MILLISECOND;
 
 static GDBusMessage *
 refuse_ping (GDBusConnection *connection, GDBusMessage *message, gboolean incoming, gpointer name)

@@ -15,13 +15,13 @@
 #include <unistd.h>
 
 /* More than any one start or stop produces. Beyond it, the oldest messages give way. */
-#define MAX_MESSAGES 4096
+constexpr int MAX_MESSAGES = 4096;
 
 /* How long a thread of the program waits for another's write, to keep messages ahead of hooks. */
-#define WRITE_PATIENCE (50 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan WRITE_PATIENCE = 50 * G_TIME_SPAN_MILLISECOND;
 
 /* How long a writer thread waits for another message before it ends. */
-#define WRITER_IDLE (20 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan WRITER_IDLE = 20 * G_TIME_SPAN_MILLISECOND;
 
 void
 gw_message_free (GwMessage *message)

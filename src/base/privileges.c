@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define N_CAPABILITIES 64
+constexpr int N_CAPABILITIES = 64;
 
 typedef struct
 {

@@ -6,7 +6,7 @@
 #include <time.h>
 
 /* The kernel keeps this much of a process's name. */
-#define GW_PROCESS_NAME_MAX 15
+constexpr int GW_PROCESS_NAME_MAX = 15;
 
 typedef enum
 {

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #define MAX_LENGTH 256
-#define YEAR (31557600 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan YEAR = 31557600 * G_TIME_SPAN_SECOND;
 
 static const struct
 {

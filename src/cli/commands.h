@@ -3,7 +3,7 @@
 #pragma once
 
 /* The exit status for a command line that cannot be understood. */
-#define GW_EXIT_USAGE 2
+constexpr int GW_EXIT_USAGE = 2;
 
 /* Each command gets its own name as argv[0], with the locale set and the program's name set to
  * "gracewell COMMAND". `gracewell COMMAND --version` never reaches it. */

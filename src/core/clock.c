@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 /* An alarm that is answered later than this was not just waiting for the scheduler. */
-#define LATE (200 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan LATE = 200 * G_TIME_SPAN_MILLISECOND;
 
 void
 gw_clock_init (GwClock *self)
@@ -49,7 +49,7 @@ gw_clock_read (GwClock *self)
 void
 gw_clock_set_alarm (GwClock *self, gint64 time)
 {
-  struct itimerspec setting = { 0 };
+  struct itimerspec setting = {};
 
   if (time < G_MAXINT64 - self->frozen)
     setting.it_value = gw_timespec (time + self->frozen);

@@ -13,19 +13,19 @@
 #include <unistd.h>
 
 /* How often a start, reload or stop is looked at, even if no deadline is near. */
-#define PULSE (50 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan PULSE = 50 * G_TIME_SPAN_MILLISECOND;
 
 /* How long cancellations wait for the context, before a thread is started for them; and how long
  * that thread may spend in one handler, before another takes the rest. */
-#define CANCEL_LAG (5 * G_TIME_SPAN_MILLISECOND)
-#define CANCELLER_PATIENCE (50 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan CANCEL_LAG = 5 * G_TIME_SPAN_MILLISECOND;
+constexpr GTimeSpan CANCELLER_PATIENCE = 50 * G_TIME_SPAN_MILLISECOND;
 
 /* How long the last messages may take to arrive. */
-#define OUTPUT_PATIENCE (GW_NOTIFIER_MARGIN / 2)
+constexpr GTimeSpan OUTPUT_PATIENCE = GW_NOTIFIER_MARGIN / 2;
 
 /* How long after the exit record the keeper is left asleep, with the signals. A stop signal in that
  * time counts as a repeat, so the process ends with the status that the record gave. */
-#define LINGER G_TIME_SPAN_SECOND
+constexpr GTimeSpan LINGER = G_TIME_SPAN_SECOND;
 
 static void
 render_event (const GwEvent *event, gpointer data)

@@ -68,7 +68,7 @@ void gw_core_warn (GwCore *self, const char *rule, const char *text);
 
 /* With the core unlocked. */
 void gw_core_wait_for_output (GwCore *self, GwCaller caller);
-void gw_core_end_process (GwCore *self, GwCaller caller, int exit_status) G_GNUC_NORETURN;
+[[noreturn]] void gw_core_end_process (GwCore *self, GwCaller caller, int exit_status);
 void gw_core_cancel_pending (GwCore *self);
 void gw_core_release (GwCore *self);
 

@@ -18,12 +18,12 @@
 #include <unistd.h>
 
 /* A stop that is over sooner than this does not trouble the manager with questions. */
-#define SLOW_STOP (40 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan SLOW_STOP = 40 * G_TIME_SPAN_MILLISECOND;
 
 /* Programs drop their capabilities early. After this many turns of the loop, a busy one is spared a
  * system call in each. */
-#define EARLY_TURNS 1000
-#define PRIVILEGE_CHECK_INTERVAL G_TIME_SPAN_MILLISECOND
+constexpr int EARLY_TURNS = 1000;
+constexpr GTimeSpan PRIVILEGE_CHECK_INTERVAL = G_TIME_SPAN_MILLISECOND;
 
 struct _GwKeeper
 {

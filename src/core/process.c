@@ -42,7 +42,7 @@ on_process_exit (int status, void *unused)
 }
 
 /* This runs after every exit handler, so that dying skips none of them. */
-__attribute__ ((destructor)) static void
+[[gnu::destructor]] static void
 die_of_exit_signal (void)
 {
   if (signal_to_die_of == 0)

@@ -12,13 +12,13 @@
 
 /* How long a chain of hooks may keep the loop from its other sources. After that it takes turns
  * with those of the default priority. */
-#define SLICE (5 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan SLICE = 5 * G_TIME_SPAN_MILLISECOND;
 
 /* How long a nested loop may go on after the last hook. */
-#define NESTED_LOOP_PATIENCE_MSEC 1000
+constexpr int NESTED_LOOP_PATIENCE_MSEC = 1000;
 
 /* How long an asynchronous hook is waited for when the program's context is not being run. */
-#define ALONE_PATIENCE (5 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan ALONE_PATIENCE = 5 * G_TIME_SPAN_SECOND;
 
 /* Only touched on the context's thread. */
 struct _GwRunner
@@ -290,7 +290,7 @@ int
 gw_runner_run (GwRunner *self, GMainContext *context)
 {
   g_autoptr (GMainLoop) loop = g_main_loop_new (context, FALSE);
-  G_GNUC_UNUSED g_autoptr (GMainContextPusher) pusher = g_main_context_pusher_new (context);
+  [[maybe_unused]] g_autoptr (GMainContextPusher) pusher = g_main_context_pusher_new (context);
 
   gw_runner_start (self, context);
   self->loop = loop;

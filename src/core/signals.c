@@ -14,7 +14,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#define OVERDUE (2 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan OVERDUE = 2 * G_TIME_SPAN_MILLISECOND;
 
 /* These kill a program that has not asked for them, although nothing is wrong with its memory: a
  * reader that went away, a limit, or a log rotation that it does not know. */

@@ -38,6 +38,6 @@ int gw_signals_get_fd (void);
 int gw_signals_get_overdue_fd (void);
 void gw_signals_read (GwCaller caller, GwSignalFunc func, gpointer data);
 
-#define GW_SIGNALS_ARRIVAL_PATIENCE (200 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan GW_SIGNALS_ARRIVAL_PATIENCE = 200 * G_TIME_SPAN_MILLISECOND;
 
 void gw_signals_wait_for_arrival (int signal_number);

@@ -18,7 +18,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define ANSWER_TIMEOUT (10 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan ANSWER_TIMEOUT = 10 * G_TIME_SPAN_SECOND;
 
 struct _GwUnit
 {

@@ -56,7 +56,7 @@ work_free (GracewellWork *self)
   g_free (self);
 }
 
-static _Thread_local gboolean is_handler_thread;
+static thread_local gboolean is_handler_thread;
 
 void
 gw_work_set_handler_thread (gboolean is_handler)

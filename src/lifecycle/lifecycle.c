@@ -306,7 +306,7 @@ drop_cancellables (GwCore *core)
   for (gsize i = 0; i < G_N_ELEMENTS (phases); i++)
     {
       GwToken *token = gw_phases_get_token (&gw_core_lock (core)->phases, phases[i]);
-      G_GNUC_UNUSED g_autoptr (GCancellable) cancellable = gw_token_take_cancellable (token);
+      [[maybe_unused]] g_autoptr (GCancellable) cancellable = gw_token_take_cancellable (token);
 
       gw_core_unlock (core);
     }

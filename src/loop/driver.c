@@ -13,7 +13,7 @@
 #include "loop/poll-set.h"
 
 /* How long a context that stays busy may keep the other loop from its own work. */
-#define SLICE G_TIME_SPAN_MILLISECOND
+constexpr GTimeSpan SLICE = G_TIME_SPAN_MILLISECOND;
 
 typedef enum
 {

@@ -82,7 +82,7 @@ gracewell_lifecycle_dispatch (GracewellLifecycle *self)
 {
   g_return_val_if_fail (GRACEWELL_IS_LIFECYCLE (self), FALSE);
 
-  G_GNUC_UNUSED g_autoptr (GracewellLifecycle) kept = g_object_ref (self);
+  [[maybe_unused]] g_autoptr (GracewellLifecycle) kept = g_object_ref (self);
   GMainContext *context = gracewell_lifecycle_get_context (self);
   GwDriver *driver = ensure_driver (self);
 

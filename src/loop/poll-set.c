@@ -20,10 +20,10 @@
 #include <unistd.h>
 
 /* How often to look at a descriptor that the kernel has no room to watch. */
-#define RETRY_MS 10
+constexpr int RETRY_MS = 10;
 
 /* How many descriptors are registered between looks for new work. */
-#define BATCH 32
+constexpr int BATCH = 32;
 
 struct _GwPollSet
 {
@@ -86,7 +86,7 @@ gw_poll_set_get_fd (GwPollSet *self)
 static void
 poll_set_set_timer (GwPollSet *self, gint64 time)
 {
-  struct itimerspec setting = { 0 };
+  struct itimerspec setting = {};
 
   if (time != GRACEWELL_FOREVER)
     setting.it_value = gw_timespec (time);

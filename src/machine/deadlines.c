@@ -11,7 +11,7 @@
 #include "gracewell-time-span.h"
 
 /* How long draining waits for the loop to tell the program of the stop first. */
-#define LOOP_PATIENCE (100 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan LOOP_PATIENCE = 100 * G_TIME_SPAN_MILLISECOND;
 
 void
 gw_deadlines_init (GwDeadlines *self, GwSteps *steps)

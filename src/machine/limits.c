@@ -6,9 +6,9 @@
 
 #include "machine/limits.h"
 
-#define DEFAULT_HOOK (90 * G_TIME_SPAN_SECOND)
-#define DEFAULT_DRAIN (30 * G_TIME_SPAN_SECOND)
-#define DEFAULT_PHASE (25 * G_TIME_SPAN_MINUTE)
+constexpr GTimeSpan DEFAULT_HOOK = 90 * G_TIME_SPAN_SECOND;
+constexpr GTimeSpan DEFAULT_DRAIN = 30 * G_TIME_SPAN_SECOND;
+constexpr GTimeSpan DEFAULT_PHASE = 25 * G_TIME_SPAN_MINUTE;
 
 /* A second, or less where that would be much of @whole. */
 static GTimeSpan

@@ -5,7 +5,7 @@
 #include "machine/machine.h"
 
 /* Wrappers such as sudo pass on a Ctrl-C that the terminal has already sent to the whole group. */
-#define DUPLICATE_WINDOW (250 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan DUPLICATE_WINDOW = 250 * G_TIME_SPAN_MILLISECOND;
 
 void
 gw_machine_init (

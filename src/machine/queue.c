@@ -9,7 +9,7 @@
 #include <string.h>
 
 /* Hooks of mixed priorities run in no order of their memory, so each is fetched ahead of its turn. */
-#define FETCH_AHEAD 8
+constexpr int FETCH_AHEAD = 8;
 
 typedef struct
 {

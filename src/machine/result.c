@@ -7,7 +7,7 @@
 #include <signal.h>
 
 /* What a shell adds to the number of the signal that a process died of. */
-#define SIGNAL_STATUS 128
+constexpr int SIGNAL_STATUS = 128;
 
 void
 gw_result_clear (GwResult *self)

@@ -10,7 +10,7 @@
 
 /* A server's word that it is serving lasts only this long. Code that blocks the loop until a hold is
  * refused keeps the server from renewing it, and so gets its refusal. */
-#define SERVING_LEASE G_TIME_SPAN_SECOND
+constexpr GTimeSpan SERVING_LEASE = G_TIME_SPAN_SECOND;
 
 void
 gw_failure_free (GwFailure *failure)

@@ -122,7 +122,7 @@ append_inherited_at_exec (void)
 }
 
 /* Runs when the library is loaded, before the program can close a descriptor or reuse its number. */
-__attribute__ ((constructor)) static void
+[[gnu::constructor]] static void
 note_inherited (void)
 {
   entries = g_array_new (FALSE, FALSE, sizeof (Entry));

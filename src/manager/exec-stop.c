@@ -132,7 +132,7 @@ step_for_command (const GwUnitSettings *unit, char **words)
 {
   if (gw_command_is (words, "kill|pkill|killall") &&
       (words[1] == NULL || words_match (words, " (-|-s |--signal[ =])0 ")))
-    return (Step){ 0 };
+    return (Step){};
   if (gw_command_is (words, "kill"))
     return step_for_signal (killer_get_signal (words), find_target_by_pid (unit, words), FALSE);
   if (gw_command_is (words, "pkill|killall"))
@@ -150,7 +150,7 @@ step_for_command (const GwUnitSettings *unit, char **words)
   if (gw_command_is (words, PAUSES))
     return (Step){ .waits = TRUE };
   if (gw_command_is (words, NO_OPS))
-    return (Step){ 0 };
+    return (Step){};
 
   /* What is written to a file may be an order, since the file may be the program's FIFO. */
   if (gw_command_is (words, CHORES) && !words_match (words, ">"))
@@ -268,7 +268,7 @@ GwExecStop
 gw_exec_stop_classify (const GwUnitSettings *unit, gboolean is_behind_script)
 {
   g_autoptr (GArray) steps = g_array_new (FALSE, FALSE, sizeof (Step));
-  GwExecStop self = { 0 };
+  GwExecStop self = {};
 
   for (guint i = 0; i < unit->exec_stop->len; i++)
     steps_add_line (steps, unit, unit->exec_stop->pdata[i]);

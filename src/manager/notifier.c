@@ -12,20 +12,20 @@
 #include <systemd/sd-daemon.h>
 
 /* A start or reload that is over sooner than this asks for no extension. */
-#define FIRST_RENEWAL (50 * G_TIME_SPAN_MILLISECOND)
-#define SLOW_RENEWAL G_TIME_SPAN_SECOND
+constexpr GTimeSpan FIRST_RENEWAL = 50 * G_TIME_SPAN_MILLISECOND;
+constexpr GTimeSpan SLOW_RENEWAL = G_TIME_SPAN_SECOND;
 
 /* How close to the unit's own timeout counts as near. */
-#define TIMEOUT_IS_NEAR (5 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan TIMEOUT_IS_NEAR = 5 * G_TIME_SPAN_SECOND;
 
 /* An extension cannot be taken back, so the last one holds the manager up if the process then
  * hangs. Each is therefore short. It grows with the phase, since a long job is also the one most
  * likely to be starved of CPU, or swapped out, between two renewals. */
-#define SHORTEST_EXTENSION (3 * G_TIME_SPAN_SECOND)
-#define LONGEST_EXTENSION (30 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan SHORTEST_EXTENSION = 3 * G_TIME_SPAN_SECOND;
+constexpr GTimeSpan LONGEST_EXTENSION = 30 * G_TIME_SPAN_SECOND;
 
 /* The manager announces each new status on the bus. */
-#define STATUS_INTERVAL (250 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan STATUS_INTERVAL = 250 * G_TIME_SPAN_MILLISECOND;
 
 void
 gw_notifier_init (GwNotifier *self,

@@ -8,10 +8,10 @@
 /* The time between extensions once the unit's own timeout is near. A daemon-reload forgets them,
  * and kills a service that is past that timeout unless another is already queued, so one has to
  * fall within even a quick reload. */
-#define GW_NOTIFIER_FAST_RENEWAL (4 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan GW_NOTIFIER_FAST_RENEWAL = 4 * G_TIME_SPAN_MILLISECOND;
 
 /* The time that is asked of the manager beyond each wait, for the exit record. */
-#define GW_NOTIFIER_MARGIN (2 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan GW_NOTIFIER_MARGIN = 2 * G_TIME_SPAN_SECOND;
 
 /* Renders the machine for the service manager. The core's lock guards it. */
 typedef struct

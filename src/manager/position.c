@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 /* A script may start the program from a subshell, or through another script. */
-#define MAX_SHELLS 4
+constexpr int MAX_SHELLS = 4;
 
 static gboolean
 is_shell (pid_t pid)

@@ -20,7 +20,7 @@
 #define ANY_SCRIPT (GW_TRAIT_BEHIND_SCRIPT | GW_TRAIT_PERHAPS_BEHIND_SCRIPT)
 
 /* The wait that we propose gives up after this much of TimeoutStopSec=. */
-#define WAIT_PERCENT 90
+constexpr int WAIT_PERCENT = 90;
 
 static const char signal_all[] = "[Service]\nKillMode=control-group\n";
 

@@ -10,7 +10,7 @@
 
 #include "base/system.h"
 
-#define ANSWER_TIMEOUT G_TIME_SPAN_SECOND
+constexpr GTimeSpan ANSWER_TIMEOUT = G_TIME_SPAN_SECOND;
 
 struct _GwStoreOutlook
 {

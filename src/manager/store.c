@@ -25,7 +25,7 @@
 #include <unistd.h>
 
 /* How long the manager may take to close a descriptor that it has refused. */
-#define REFUSAL_TIME (500 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan REFUSAL_TIME = 500 * G_TIME_SPAN_MILLISECOND;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the rest */
 static int queue_writer = -1;

@@ -14,7 +14,7 @@
 #define SUGGESTION FALSE
 
 /* The manager's default for StartLimitBurst=. A higher limit is somebody's decision. */
-#define DEFAULT_START_BURST 5
+constexpr int DEFAULT_START_BURST = 5;
 
 #define NEEDS_STORE (GW_TRAIT_SERVER | GW_TRAIT_KEEPS_DESCRIPTORS)
 

@@ -28,7 +28,7 @@
 #define OWN_UNIT_PATH UNIT_PATH_PREFIX "/self"
 
 /* More questions at once would save round trips, but the memory that they take is never returned. */
-#define BATCH_SIZE 6
+constexpr int BATCH_SIZE = 6;
 
 /* Each reader stores the value in @reply at @field, and returns a negative errno if it cannot. */
 typedef int (*Reader) (sd_bus_message *reply, gpointer field);
@@ -448,7 +448,7 @@ fill_batch (GwUnitSettings *settings,
             const char *path,
             gint64 deadline)
 {
-  Question questions[BATCH_SIZE] = { 0 };
+  Question questions[BATCH_SIZE] = {};
   int result = 0;
 
   for (gsize i = 0; i < count; i++)

@@ -10,10 +10,10 @@
 #include <systemd/sd-bus.h>
 
 /* The value of a time span that the unit gives as "infinity". */
-#define GW_UNIT_INFINITY G_MAXINT64
+constexpr GTimeSpan GW_UNIT_INFINITY = G_MAXINT64;
 
 /* Names the system's manager where the owner of a user's manager is expected. */
-#define GW_SYSTEM_MANAGER ((uid_t) - 1)
+constexpr uid_t GW_SYSTEM_MANAGER = (uid_t) -1;
 
 typedef enum
 {

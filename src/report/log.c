@@ -47,7 +47,7 @@ write_stderr (int fd, const GwMessage *message)
   int code = n_written < 0 ? errno : 0;
 
   if (code == EPIPE)
-    sigtimedwait (&broken_pipe, NULL, &(struct timespec){ 0 });
+    sigtimedwait (&broken_pipe, NULL, &(struct timespec){});
   pthread_sigmask (SIG_SETMASK, &mask, NULL);
   return code != EAGAIN;
 }

@@ -14,12 +14,12 @@
 #include <syslog.h>
 
 /* With two records a hook, these keep a phase far below journald's 10,000 messages in 30 s. */
-#define MAX_RECORDED 200
-#define MAX_NOTABLE 200
-#define WINDOW (30 * G_TIME_SPAN_SECOND)
+constexpr int MAX_RECORDED = 200;
+constexpr int MAX_NOTABLE = 200;
+constexpr GTimeSpan WINDOW = 30 * G_TIME_SPAN_SECOND;
 
 /* How long a hook past the cap has to run to be recorded after all. */
-#define SLOW (100 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan SLOW = 100 * G_TIME_SPAN_MILLISECOND;
 
 typedef struct
 {
@@ -54,7 +54,7 @@ static const char *const stage_titles[] = { "Start hook",    "Job",      "Reload
 static const char *const fates[] = { "CONNECTIONS_DRAINED", "CONNECTIONS_HANDED_OVER",
                                      "CONNECTIONS_CLOSED", "CONNECTIONS_CUT" };
 
-G_STATIC_ASSERT (G_N_ELEMENTS (stages) == GW_STAGE_HOLD + 1 && G_N_ELEMENTS (fates) == GW_N_FATES);
+static_assert (G_N_ELEMENTS (stages) == GW_STAGE_HOLD + 1 && G_N_ELEMENTS (fates) == GW_N_FATES);
 
 void
 gw_records_init (GwRecords *self, const GwLog *log, const GwMachine *machine)
@@ -395,7 +395,7 @@ gw_records_render (GwRecords *self, const GwEvent *event)
     }
 
   /* Each phase has a cap of its own. */
-  self->cap = (GwRecordCap){ 0 };
+  self->cap = (GwRecordCap){};
 }
 
 /* Call this now and then during a start, reload or stop. */

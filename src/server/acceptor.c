@@ -18,9 +18,9 @@
 
 /* Descriptors that new clients may not use up. The program's handlers need some, and so does the
  * next instance while it takes over as many connections as we had. */
-#define HEADROOM 16
+constexpr int HEADROOM = 16;
 
-#define RETRY_MSEC 100
+constexpr int RETRY_MSEC = 100;
 
 typedef struct
 {

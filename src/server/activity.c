@@ -11,8 +11,8 @@
 #include "server/source.h"
 
 /* The stop comes later than the timeout by at most twice the period of the timer. */
-#define CHECKS_IN_TIMEOUT 20
-#define LONGEST_PERIOD_MSEC 1000
+constexpr int CHECKS_IN_TIMEOUT = 20;
+constexpr int LONGEST_PERIOD_MSEC = 1000;
 
 static gboolean
 activity_check (gpointer data)

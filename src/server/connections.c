@@ -567,7 +567,7 @@ gw_connections_list (GwConnections *self, GwPlace place, guint limit)
 GwCensus
 gw_connections_count (GwConnections *self)
 {
-  GwCensus census = { 0 };
+  GwCensus census = {};
 
   pthread_mutex_lock (&self->lock);
   for (GwPlace place = 0; place < GW_N_PLACES; place++)

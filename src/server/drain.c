@@ -17,15 +17,15 @@
 
 #include "server/source.h"
 
-#define MOST_TO_STORE_EARLY 512
+constexpr int MOST_TO_STORE_EARLY = 512;
 
 /* How often to ask again where connections can go. */
-#define DECISION_MSEC 1
+constexpr int DECISION_MSEC = 1;
 
 /* How often to look for graces that have ended, and for sockets that were closed without a word.
  * Each look goes through all connections, so the period grows with their number. */
-#define SWEEP_MSEC 10
-#define CONNECTIONS_FOR_MSEC 100
+constexpr int SWEEP_MSEC = 10;
+constexpr int CONNECTIONS_FOR_MSEC = 100;
 
 struct _GwDrain
 {

@@ -12,13 +12,13 @@
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
 
-#define IDLE_GRACE (250 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan IDLE_GRACE = 250 * G_TIME_SPAN_MILLISECOND;
 
 /* How long a client may take none of the bytes that it has yet to get. */
-#define STALL_LIMIT G_TIME_SPAN_SECOND
+constexpr GTimeSpan STALL_LIMIT = G_TIME_SPAN_SECOND;
 
 /* A TLS handshake or a request earns another grace, but a talkative client must end too. */
-#define MAX_GRACES 4
+constexpr int MAX_GRACES = 4;
 
 /* Returns how many of the bytes that we wrote have not reached the client's machine. */
 int

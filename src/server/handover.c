@@ -25,7 +25,7 @@
 
 #define VERSION "1"
 #define MANIFEST_TYPE G_VARIANT_TYPE ("a(ayayay)")
-#define MAX_FDS (GW_HANDOVER_BATCH + 1)
+constexpr int MAX_FDS = GW_HANDOVER_BATCH + 1;
 
 typedef union
 {

@@ -5,7 +5,7 @@
 #include <glib.h>
 
 /* The kernel passes 253 descriptors in a message, and one is the manifest. */
-#define GW_HANDOVER_BATCH 252
+constexpr int GW_HANDOVER_BATCH = 252;
 
 /* A connection in a queue. Nothing in it is owned. */
 typedef struct

@@ -20,11 +20,11 @@
 #include <unistd.h>
 
 /* How long a message that does not fit under LimitNOFILE= waits for other connections to end. */
-#define ROOM_TIMEOUT (5 * G_TIME_SPAN_SECOND)
-#define ROOM_RETRY_MSEC 10
+constexpr GTimeSpan ROOM_TIMEOUT = 5 * G_TIME_SPAN_SECOND;
+constexpr int ROOM_RETRY_MSEC = 10;
 
 /* A predecessor does not say how many connections will come. */
-#define MOST_EXPECTED 65536
+constexpr int MOST_EXPECTED = 65536;
 
 typedef struct
 {

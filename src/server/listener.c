@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 /* The kernel cuts this down to net.core.somaxconn. */
-#define FULL_BACKLOG G_MAXINT
+constexpr int FULL_BACKLOG = G_MAXINT;
 
 static gboolean
 is_other_file (const char *path)

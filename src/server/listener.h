@@ -5,7 +5,7 @@
 #include <gio/gio.h>
 
 /* Bounds the emptying of a backlog that clients keep refilling. */
-#define GW_BACKLOG_MAX 65536
+constexpr int GW_BACKLOG_MAX = 65536;
 
 /* Who made a listener, which decides who else may hold it. */
 typedef enum

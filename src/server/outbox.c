@@ -23,14 +23,14 @@
 #include <unistd.h>
 
 /* If the manager takes longer, a close in order is better than a hand-over to nobody. */
-#define ANSWER_TIMEOUT (2 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan ANSWER_TIMEOUT = 2 * G_TIME_SPAN_SECOND;
 
 /* The soft limit on descriptors that programs have by default. */
-#define USUAL_FD_LIMIT 1024
+constexpr int USUAL_FD_LIMIT = 1024;
 
 /* The users that DynamicUser= makes, none of which runs a second service. */
-#define FIRST_DYNAMIC_UID 61184
-#define LAST_DYNAMIC_UID 65519
+constexpr int FIRST_DYNAMIC_UID = 61184;
+constexpr int LAST_DYNAMIC_UID = 65519;
 
 struct _GwOutbox
 {

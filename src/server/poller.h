@@ -4,7 +4,7 @@
 
 #include <glib.h>
 
-#define GW_POLLER_BATCH 256
+constexpr int GW_POLLER_BATCH = 256;
 
 /* One descriptor's place in a poller. Its owner sets the first three fields, and zeroes the rest. */
 typedef struct

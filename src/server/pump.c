@@ -16,8 +16,8 @@
 #include "server/source.h"
 
 /* How many connections the program gets in a turn, and how many of them may be new. */
-#define TURN_LENGTH 256
-#define NEW_IN_TURN 32
+constexpr int TURN_LENGTH = 256;
+constexpr int NEW_IN_TURN = 32;
 
 typedef enum
 {
@@ -173,7 +173,7 @@ pump_take_turn (gpointer data)
 {
   GwPump *self = data;
   /* A handler may drop the last reference to the lifecycle, and so to all of this. */
-  G_GNUC_UNUSED g_autoptr (GracewellLifecycle) lifecycle = g_object_ref (self->lifecycle);
+  [[maybe_unused]] g_autoptr (GracewellLifecycle) lifecycle = g_object_ref (self->lifecycle);
 
   g_source_set_ready_time (self->source, -1);
   pump_check_store_size (self);

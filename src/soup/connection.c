@@ -22,7 +22,7 @@
 
 /* How long a restart waits for the rest of a head or handshake that cannot be handed over. Every
  * other client waits too, and no handler has seen anything of this one. */
-#define UNFINISHED_HEAD_LIMIT_MS 1500
+constexpr int UNFINISHED_HEAD_LIMIT_MS = 1500;
 
 struct _GwHttpConnections
 {
@@ -422,7 +422,7 @@ connection_end_request (Connection *self)
 {
   GwHttpConnections *set = self->set;
 
-  self->request = (GwRequest){ 0 };
+  self->request = (GwRequest){};
   connection_measure_request (self);
   if (!gw_loan_is_kept_alive (self->loan))
     {

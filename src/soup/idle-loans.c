@@ -9,10 +9,10 @@
 #include "idle-loans.h"
 
 /* A connection is taken back when it has been idle for one or two of these. */
-#define SWEEP_INTERVAL_MS 50
+constexpr int SWEEP_INTERVAL_MS = 50;
 
 /* With more idle connections than this in libsoup, lending anew is cheaper than keeping one more. */
-#define MAX_IDLE_LOANS 256
+constexpr int MAX_IDLE_LOANS = 256;
 
 struct _GwIdleLoans
 {

@@ -132,7 +132,7 @@ typedef struct
 } Supplement;
 
 /* The hook is global, so it also sees the connections of other threads. */
-static _Thread_local const Supplement *pending_supplement;
+static thread_local const Supplement *pending_supplement;
 
 /* The property is construct-only, so g_object_set() would refuse. */
 static void

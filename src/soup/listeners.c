@@ -282,8 +282,8 @@ listener_has_address (GSocket *listener, GSocketAddress *local)
               g_inet_address_equal (host, g_inet_socket_address_get_address (theirs)));
     }
 
-  struct sockaddr_storage ours = { 0 };
-  struct sockaddr_storage theirs = { 0 };
+  struct sockaddr_storage ours = {};
+  struct sockaddr_storage theirs = {};
 
   return g_socket_address_to_native (bound, &ours, sizeof ours, NULL) &&
          g_socket_address_to_native (local, &theirs, sizeof theirs, NULL) &&

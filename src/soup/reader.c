@@ -14,7 +14,7 @@
 
 /* libsoup reads until it would block, so a client that never pauses would keep the loop, and with
  * it the drain, from running. */
-#define READS_PER_TURN 256
+constexpr int READS_PER_TURN = 256;
 
 typedef enum
 {
@@ -295,7 +295,7 @@ gw_reader_begin_request (GwReader *self, gsize head_length)
 {
   self->mode = MODE_HEAD;
   self->head_left = head_length;
-  self->chunks = (GwChunks){ 0 };
+  self->chunks = (GwChunks){};
   if (self->alarm != NULL)
     self->alarm->rung = TRUE;
 }

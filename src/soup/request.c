@@ -15,9 +15,9 @@
 #include <string.h>
 
 /* More than any release of libsoup accepts. */
-#define MAX_HEAD_LENGTH (128 * 1024)
+constexpr int MAX_HEAD_LENGTH = 128 * 1024;
 
-#define MAX_COLLECTED_BODY_LENGTH (64 * 1024)
+constexpr int MAX_COLLECTED_BODY_LENGTH = 64 * 1024;
 
 /* Some clients end a body with a line break that belongs to no request. */
 gsize

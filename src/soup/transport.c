@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 
 /* A whole TLS record, so that no part of one stays where polling the socket would miss it. */
-#define RECEIVE_SIZE 16384
+constexpr int RECEIVE_SIZE = 16384;
 
 struct _GwTransport
 {
@@ -117,7 +117,7 @@ gw_transport_save_timeout (GwTransport *self)
 void
 gw_transport_load_timeout (GwTransport *self)
 {
-  struct timeval timeout = { 0 };
+  struct timeval timeout = {};
 
   getsockopt (g_socket_get_fd (self->socket), SOL_SOCKET, SO_RCVTIMEO, &timeout,
               &(socklen_t){ sizeof timeout });

@@ -10,7 +10,7 @@
 
 #include "transport.h"
 
-#define ANSWER_LIMIT_MS 250
+constexpr int ANSWER_LIMIT_MS = 250;
 
 /* libsoup writes whenever there is room, so room means that it has nothing more to send. It then
  * reads the end of the input, and closes. */

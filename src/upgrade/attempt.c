@@ -24,19 +24,19 @@
 #include <unistd.h>
 
 /* How many instances may be alive at once, the new one included. */
-#define MAX_INSTANCES 8
+constexpr int MAX_INSTANCES = 8;
 
 /* The manager's default TimeoutStartSec=, for when the unit's own is unknown. */
-#define DEFAULT_START_TIMEOUT (90 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan DEFAULT_START_TIMEOUT = 90 * G_TIME_SPAN_SECOND;
 
 /* A successor says every second that it is alive, and keeps its own deadlines for as long. */
-#define SILENCE (10 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan SILENCE = 10 * G_TIME_SPAN_SECOND;
 
 /* How long the result waits for a failed successor to be gone. */
-#define EXIT_PATIENCE (3 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan EXIT_PATIENCE = 3 * G_TIME_SPAN_SECOND;
 
 /* How long the manager may take to read a message, as it does during a daemon-reload. */
-#define MANAGER_PATIENCE (30 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan MANAGER_PATIENCE = 30 * G_TIME_SPAN_SECOND;
 
 typedef struct
 {

@@ -51,7 +51,7 @@ gw_request_connect (int token)
 pid_t
 gw_request_get_peer (int fd)
 {
-  struct ucred peer = { 0 };
+  struct ucred peer = {};
   socklen_t length = sizeof peer;
 
   getsockopt (fd, SOL_SOCKET, SO_PEERCRED, &peer, &length);

@@ -91,7 +91,7 @@ build_environment (const Plan *plan, const GPtrArray *descriptors, guint n_pidfd
 
 /* In the children */
 
-static void G_GNUC_NORETURN
+[[noreturn]] static void
 child_fail (const Plan *plan, Step step)
 {
   Failure failure = { step, errno };
@@ -143,7 +143,7 @@ child_reset_signals (void)
   sigprocmask (SIG_SETMASK, &none, NULL);
 }
 
-static void G_GNUC_NORETURN
+[[noreturn]] static void
 child_become_successor (Plan *plan)
 {
   setsid ();
@@ -161,10 +161,10 @@ child_become_successor (Plan *plan)
 }
 
 /* It does not reap the successor, so that its PID cannot be reused before we have a pidfd. */
-static void G_GNUC_NORETURN
+[[noreturn]] static void
 child_become_middle (Plan *plan)
 {
-  siginfo_t end = { 0 };
+  siginfo_t end = {};
   char nothing;
 
   signal (SIGCHLD, SIG_DFL);

@@ -18,12 +18,12 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#define ALIVE_INTERVAL G_TIME_SPAN_SECOND
+constexpr GTimeSpan ALIVE_INTERVAL = G_TIME_SPAN_SECOND;
 
 /* Longer than the predecessor waits for the manager. */
-#define VERDICT_PATIENCE (2 * G_TIME_SPAN_MINUTE)
+constexpr GTimeSpan VERDICT_PATIENCE = 2 * G_TIME_SPAN_MINUTE;
 
-#define MAX_PREDECESSORS 64
+constexpr int MAX_PREDECESSORS = 64;
 
 struct _GwSuccessor
 {
@@ -84,7 +84,7 @@ is_our_channel (int fd)
 GwSuccessor *
 gw_successor_join (GwCore *core, GwUnit *unit)
 {
-  int numbers[4] = { 0 };
+  int numbers[4] = {};
   guint n_numbers = read_variable (numbers);
 
   if (n_numbers < 2 || !is_our_channel (numbers[1]))

@@ -6,7 +6,7 @@
 #include <sched.h>
 #include <stdio.h>
 
-#define N_CALLS 2000000
+constexpr int N_CALLS = 2000000;
 
 static GracewellLifecycle *lifecycle;
 static GMutex mutex;

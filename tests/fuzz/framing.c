@@ -45,7 +45,7 @@ copy_chunks (GwChunks *chunks, const guint8 *data, gsize size, gsize step, gsize
 static void
 check_chunks (const guint8 *data, gsize size)
 {
-  GwChunks chunks[3] = { 0 };
+  GwChunks chunks[3] = {};
   gsize used[3];
   g_autoptr (GByteArray) whole = copy_chunks (&chunks[0], data, size, size, &used[0]);
   g_autoptr (GByteArray) bytewise = copy_chunks (&chunks[1], data, size, 1, &used[1]);

@@ -193,7 +193,7 @@ static void
 drop_capabilities (Script *script)
 {
   struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
-  struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+  struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
 
   g_assert_no_errno (syscall (SYS_capset, &header, none));
 }

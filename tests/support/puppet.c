@@ -112,7 +112,7 @@ act_on_loop (gpointer data)
 static gpointer
 act_on_thread (gpointer data)
 {
-  G_GNUC_UNUSED g_autoptr (GracewellLifecycle) kept = lifecycle;
+  [[maybe_unused]] g_autoptr (GracewellLifecycle) kept = lifecycle;
   g_auto (GStrv) actions = data;
 
   act (actions, NULL, NULL);

@@ -13,7 +13,7 @@
 #include <gracewell-soup.h>
 #include <stdio.h>
 
-#define BIG_SIZE (16 * 1024 * 1024)
+constexpr int BIG_SIZE = 16 * 1024 * 1024;
 
 static char *kind;
 static char **addresses;

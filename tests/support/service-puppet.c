@@ -135,7 +135,7 @@ on_registered (GObject *connection, GAsyncResult *result, gpointer data)
 {
   g_autoptr (GracewellWork) work = data;
   g_autoptr (GError) error = NULL;
-  G_GNUC_UNUSED g_autoptr (GVariant) reply = g_dbus_connection_call_finish (bus, result, &error);
+  [[maybe_unused]] g_autoptr (GVariant) reply = g_dbus_connection_call_finish (bus, result, &error);
 
   gracewell_work_finish (work, error);
 }

@@ -4,7 +4,7 @@
 
 #include <signal.h>
 
-#define EPOCH G_TIME_SPAN_HOUR
+constexpr GTimeSpan EPOCH = G_TIME_SPAN_HOUR;
 
 static const char *const outcomes[] = { "clean", "cancelled", "failed", "timeout", "forced" };
 static const char *const reasons[] = { "signal", "requested",    "finished",      "idle",

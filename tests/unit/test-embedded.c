@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <signal.h>
 
-#define N_THREADS 8
+constexpr int N_THREADS = 8;
 
 typedef struct
 {
@@ -170,7 +170,7 @@ on_stopped (Fixture *f, int exit_status)
 static void
 test_own_loop (Fixture *f, gconstpointer data)
 {
-  G_GNUC_UNUSED g_autoptr (GMainContextPusher) pusher = g_main_context_pusher_new (f->context);
+  [[maybe_unused]] g_autoptr (GMainContextPusher) pusher = g_main_context_pusher_new (f->context);
 
   g_signal_connect_swapped (f->lifecycle, "notify::phase", G_CALLBACK (on_phase), f);
   g_signal_connect_swapped (f->lifecycle, "stopped", G_CALLBACK (on_stopped), f);
@@ -332,7 +332,7 @@ test_many_concurrent_threads (Fixture *f, gconstpointer data)
 static void
 test_dismiss (Fixture *f, gconstpointer data)
 {
-  G_GNUC_UNUSED g_autoptr (GracewellWork) hold =
+  [[maybe_unused]] g_autoptr (GracewellWork) hold =
       gracewell_lifecycle_hold (f->lifecycle, "outlives it", NULL);
 
   g_signal_connect (gracewell_lifecycle_get_cancellable (f->lifecycle, GRACEWELL_PHASE_RUNNING),

@@ -12,7 +12,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#define PATIENCE_MS 60000
+constexpr int PATIENCE_MS = 60000;
 
 typedef struct
 {
@@ -184,7 +184,7 @@ test_ownerless_context (void)
   g_autoptr (GMainContext) context =
       g_main_context_new_with_flags (G_MAIN_CONTEXT_FLAGS_OWNERLESS_POLLING);
   g_autoptr (GSource) idle = g_idle_source_new ();
-  Fixture fixture = { 0 };
+  Fixture fixture = {};
 
   g_main_context_push_thread_default (context);
   set_up (&fixture, NULL);
@@ -358,7 +358,7 @@ test_nested_dispatch (Fixture *fixture, gconstpointer data)
 static void
 test_shared_context (Fixture *fixture, gconstpointer data)
 {
-  Fixture inner = { 0 };
+  Fixture inner = {};
 
   set_up (&inner, NULL);
   gracewell_lifecycle_on_stop (inner.lifecycle, "timers", add_timers, fixture, NULL);

@@ -10,7 +10,7 @@
 
 #include <signal.h>
 
-#define MAX_LINES 24
+constexpr int MAX_LINES = 24;
 
 typedef struct
 {

@@ -4,7 +4,7 @@
 
 #include <gracewell.h>
 
-#define SECOND G_TIME_SPAN_SECOND
+constexpr GTimeSpan SECOND = G_TIME_SPAN_SECOND;
 
 static void
 test_clean (void)

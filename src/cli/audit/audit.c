@@ -40,7 +40,7 @@ journal_prepare (GwJournal *journal, const GwOptions *options)
 int
 gw_audit_main (int argc, char **argv)
 {
-  g_auto (GwOptions) options = { 0 };
+  g_auto (GwOptions) options = {};
   int status;
 
   if (!gw_options_parse (&options, argc, argv, &status))

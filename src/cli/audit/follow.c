@@ -14,12 +14,12 @@
 
 #include <string.h>
 
-#define FIRST_COUNT 10
-#define ROUND (200 * G_TIME_SPAN_MILLISECOND)
+constexpr int FIRST_COUNT = 10;
+constexpr GTimeSpan ROUND = 200 * G_TIME_SPAN_MILLISECOND;
 /* A stop is printed while it is under way once it has taken this long. */
-#define SLOW_STOP (5 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan SLOW_STOP = 5 * G_TIME_SPAN_SECOND;
 /* How long after a run's end a record may still change its state. */
-#define LOOK_BACK G_TIME_SPAN_MINUTE
+constexpr GTimeSpan LOOK_BACK = G_TIME_SPAN_MINUTE;
 
 typedef struct
 {

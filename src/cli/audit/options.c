@@ -117,7 +117,7 @@ static const struct option long_options[] = {
 };
 
 /* The uid until --uid gives one. */
-#define UID_UNSET G_GINT64_CONSTANT (-2)
+constexpr gint64 UID_UNSET = -2;
 #define BOOT_PATTERN "^(all|[-+]?\\d{1,9}|([0-9a-f]{32}|[-0-9a-f]{36})([-+]\\d{1,9})?)$"
 
 static gboolean

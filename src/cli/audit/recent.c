@@ -12,9 +12,9 @@
 
 #include <unistd.h>
 
-#define RECORDS_PER_RUN 16
+constexpr int RECORDS_PER_RUN = 16;
 /* For a second look at units whose runs have many records. */
-#define MOST_RECORDS_PER_RUN 500
+constexpr int MOST_RECORDS_PER_RUN = 500;
 
 static void
 recent_run_clear (gpointer data)
@@ -210,7 +210,7 @@ gw_recent_runs_find (const char *const *units, gboolean user, guint max_runs)
 {
   GHashTable *found =
       g_hash_table_new_full (g_str_hash, g_str_equal, g_free, (GDestroyNotify) g_array_unref);
-  g_autoptr (GwJournal) journal = gw_journal_open (&(GwSource){ 0 }, FALSE);
+  g_autoptr (GwJournal) journal = gw_journal_open (&(GwSource){}, FALSE);
   g_autoptr (GPtrArray) scans = g_ptr_array_new_with_free_func (scan_free);
 
   for (const char *const *unit = units; *unit != NULL; unit++)

@@ -5,8 +5,8 @@
 #include "audit/options.h"
 #include "audit/views/page.h"
 
-#define GW_EXIT_NOT_CLEAN 1
-#define GW_EXIT_NO_TELLING 2
+constexpr int GW_EXIT_NOT_CLEAN = 1;
+constexpr int GW_EXIT_NO_TELLING = 2;
 
 void gw_report_init_page (GwPage *page, const GwOptions *options, const GwJournal *journal);
 gboolean gw_report_print_runs (GwPage *page, const GwOptions *options, GPtrArray *oldest_first);

@@ -17,10 +17,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#define EXIT_FAULT 1
-#define EXIT_NOT_CHECKED 2
+constexpr int EXIT_FAULT = 1;
+constexpr int EXIT_NOT_CHECKED = 2;
 
-#define RECENT_RUNS 6 /* the current one, and five before it */
+constexpr int RECENT_RUNS = 6; /* the current one, and five before it */
 
 typedef struct
 {
@@ -169,7 +169,7 @@ print_report (GPtrArray *services, const Options *options)
 int
 gw_check_main (int argc, char **argv)
 {
-  g_auto (Options) options = { 0 };
+  g_auto (Options) options = {};
   g_autoptr (GPtrArray) services = gw_services_new ();
   g_autoptr (GError) error = NULL;
 

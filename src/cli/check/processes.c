@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* Listeners are opened early, so there is no need to go through a busy server's connections. */
-#define MAX_DESCRIPTORS 64
+constexpr int MAX_DESCRIPTORS = 64;
 
 #define TCP_STATE_LISTEN "0A"
 

@@ -9,7 +9,7 @@
 #include <json-glib/json-glib.h>
 #include <string.h>
 
-#define WIDEST_PARAGRAPH 100
+constexpr int WIDEST_PARAGRAPH = 100;
 #define INDENT "    "
 
 guint

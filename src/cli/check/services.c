@@ -10,8 +10,8 @@
 #include <glib/gstdio.h>
 #include <string.h>
 
-#define PATIENCE (25 * G_TIME_SPAN_SECOND)
-#define UNIT_NAME_MAX 255
+constexpr GTimeSpan PATIENCE = 25 * G_TIME_SPAN_SECOND;
+constexpr int UNIT_NAME_MAX = 255;
 
 #define MANAGER_NAME "org.freedesktop.systemd1"
 #define MANAGER_PATH "/org/freedesktop/systemd1"

@@ -10,7 +10,7 @@
 
 #include <glib/gstdio.h>
 
-#define MAX_SCRIPT_SIZE (256 * 1024)
+constexpr int MAX_SCRIPT_SIZE = 256 * 1024;
 
 #define SHEBANG "\\A#!.*\\b(" GW_SHELLS ")\\b"
 #define COMMENT_OR_CONTINUATION "(?<!\\S)#.*|\\\\\\n"
@@ -104,7 +104,7 @@ GwStartScript
 gw_start_script_read (const GwUnitSettings *unit)
 {
   if (unit->exec_start->len == 0)
-    return (GwStartScript){ 0 };
+    return (GwStartScript){};
 
   char **words = gw_command_skip_launchers (unit->exec_start->pdata[0]);
   gboolean is_text;
@@ -116,6 +116,6 @@ gw_start_script_read (const GwUnitSettings *unit)
   g_autofree char *text = script_load (operand ?: words[0]);
 
   if (text == NULL || (operand == NULL && !text_matches (text, SHEBANG)))
-    return (GwStartScript){ 0 };
+    return (GwStartScript){};
   return script_judge (text);
 }

@@ -14,10 +14,10 @@
 #include <gracewell.h>
 
 /* A stop is close to its timeout from this share of it on. */
-#define CLOSE_TO_TIMEOUT 0.8
+constexpr double CLOSE_TO_TIMEOUT = 0.8;
 
 /* The timeout that we propose is this many times the slowest stop. */
-#define HEADROOM 3
+constexpr int HEADROOM = 3;
 
 typedef struct
 {

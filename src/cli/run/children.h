@@ -7,7 +7,7 @@
 #include "run/launch.h"
 
 /* What a shell adds to the number of the signal that a process died of. */
-#define GW_SIGNAL_STATUS 128
+constexpr int GW_SIGNAL_STATUS = 128;
 
 typedef struct _GwChildren GwChildren;
 typedef void (*GwExitFunc) (GPid pid, int wait_status, gpointer data);

@@ -5,8 +5,8 @@
 #include <signal.h>
 
 /* The pause between two tries of a probe grows by half each time, between these. */
-#define FIRST_PAUSE_MS 4
-#define LAST_PAUSE_MS 250
+constexpr int FIRST_PAUSE_MS = 4;
+constexpr int LAST_PAUSE_MS = 250;
 
 /* One command's hook. It is the hook's data, so it lasts as long as the hook's work. */
 typedef struct

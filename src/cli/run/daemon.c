@@ -11,11 +11,11 @@
 #include <string.h>
 
 /* A process that is forked this shortly before the exit is the last thing that its parent did. */
-#define LAST_MOMENT (500 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan LAST_MOMENT = 500 * G_TIME_SPAN_MILLISECOND;
 
 /* A daemon's parent may exit before the daemon has made its session. */
-#define SESSION_PATIENCE (200 * G_TIME_SPAN_MILLISECOND)
-#define SESSION_PAUSE (5 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan SESSION_PATIENCE = 200 * G_TIME_SPAN_MILLISECOND;
+constexpr GTimeSpan SESSION_PAUSE = 5 * G_TIME_SPAN_MILLISECOND;
 
 typedef struct
 {

@@ -8,7 +8,7 @@
 #include "run/process.h"
 
 /* How long a program commonly takes from forking its daemon to exiting. */
-#define GW_DAEMON_START_TIME (5 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan GW_DAEMON_START_TIME = 5 * G_TIME_SPAN_SECOND;
 
 /* What is known of a main process that has exited with 0. */
 typedef struct

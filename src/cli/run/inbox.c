@@ -14,10 +14,10 @@
 #include <sys/un.h>
 
 /* The longest message that the manager takes. */
-#define MAX_MESSAGE 4096
+constexpr int MAX_MESSAGE = 4096;
 
 /* What systemd sets net.unix.max_dgram_qlen to. */
-#define MAX_QUEUED 512
+constexpr int MAX_QUEUED = 512;
 
 struct _GwInbox
 {
@@ -57,8 +57,8 @@ delivery_read_control (GwDelivery *delivery, struct msghdr *message)
 static gboolean
 inbox_deliver_one (GwInbox *self)
 {
-  char text[MAX_MESSAGE + 1] = { 0 };
-  _Alignas (struct cmsghdr) char
+  char text[MAX_MESSAGE + 1] = {};
+  alignas (struct cmsghdr) char
       control[CMSG_SPACE (sizeof (struct ucred)) + CMSG_SPACE (GW_MAX_FDS * sizeof (int))];
   struct msghdr message = { .msg_iov = &(struct iovec){ text, MAX_MESSAGE },
                             .msg_iovlen = 1,

@@ -7,7 +7,7 @@
 #include "run/notification.h"
 
 /* The most descriptors that the kernel passes in one message. */
-#define GW_MAX_FDS 253
+constexpr int GW_MAX_FDS = 253;
 
 typedef struct
 {

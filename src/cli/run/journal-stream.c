@@ -18,16 +18,16 @@
 #define STREAM_SOCKET "/run/systemd/journal/stdout"
 
 /* All that the program's start waits for. An answer usually takes a few milliseconds. */
-#define SETTINGS_TIMEOUT (250 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan SETTINGS_TIMEOUT = 250 * G_TIME_SPAN_MILLISECOND;
 
 /* What the manager asks for, so that a burst of output does not block. */
-#define SEND_BUFFER (8 * 1024 * 1024)
+constexpr int SEND_BUFFER = 8 * 1024 * 1024;
 
 /* Returns what $JOURNAL_STREAM says of a stream. */
 char *
 gw_journal_stream_identify (int fd)
 {
-  struct stat status = { 0 };
+  struct stat status = {};
 
   fstat (fd, &status);
   return g_strdup_printf ("%ju:%ju", (uintmax_t) status.st_dev, (uintmax_t) status.st_ino);

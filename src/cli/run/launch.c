@@ -162,7 +162,7 @@ reset_signals (int stop_signal)
 }
 
 /* In the child. A failure is written to @failure_fd, as an errno. */
-G_NORETURN static void
+[[noreturn]] static void
 plan_carry_out (const Plan *self, const GwLaunch *launch, int failure_fd)
 {
   for (guint i = 0; i < self->own_pid_values->len; i++)

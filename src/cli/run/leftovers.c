@@ -17,10 +17,10 @@
 
 #include <signal.h>
 
-#define MAX_NAMES 5
+constexpr int MAX_NAMES = 5;
 
 /* What they get where the manager would have killed them at once, and a restart may be waiting. */
-#define SHORT_TIMEOUT (3 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan SHORT_TIMEOUT = 3 * G_TIME_SPAN_SECOND;
 
 struct _GwLeftovers
 {
@@ -163,7 +163,7 @@ stop_leftovers (GracewellWork *work, gpointer data, GError **error)
   if (processes->len == 0)
     return TRUE;
 
-  self->wait = (GwWait){ 0 };
+  self->wait = (GwWait){};
   gw_wait_begin (&self->wait, self->run, work, leftovers_get_limit (self), on_cancel, self);
   for (guint i = 0; i < processes->len; i++)
     signal_process (&g_array_index (processes, GwProcess, i), self->signal_number);

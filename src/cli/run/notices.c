@@ -9,7 +9,7 @@
 #include "run/warn.h"
 
 /* Below the lifecycle's sources, so that our READY is out before the program's next message. */
-#define PRIORITY (G_PRIORITY_DEFAULT + 10)
+constexpr int PRIORITY = G_PRIORITY_DEFAULT + 10;
 
 struct _GwNotices
 {

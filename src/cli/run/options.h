@@ -11,7 +11,7 @@ typedef struct
 } GwCommand;
 
 /* A time that was not given. */
-#define GW_UNSET (-1)
+constexpr GTimeSpan GW_UNSET = -1;
 
 #define GW_STOP_DELAY_VARIABLE "GRACEWELL_STOP_DELAY"
 

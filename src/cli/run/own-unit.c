@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 /* As long as a D-Bus call usually gets. Early in a boot the bus may not be running yet. */
-#define ASK_TIMEOUT (25 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan ASK_TIMEOUT = 25 * G_TIME_SPAN_SECOND;
 
 /* Only touched on the main context, but for the queue. */
 struct _GwOwnUnit

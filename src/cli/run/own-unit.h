@@ -8,7 +8,7 @@
 #include "run/options.h"
 
 /* How long after our start a rare decision may still wait for the settings, rather than guess. */
-#define GW_SETTINGS_PATIENCE (2 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan GW_SETTINGS_PATIENCE = 2 * G_TIME_SPAN_SECOND;
 
 typedef struct _GwOwnUnit GwOwnUnit;
 typedef void (*GwSettingsFunc) (gpointer data);

@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 /* How long to keep killing a process that is stuck in the kernel. */
-#define KILL_PATIENCE (G_TIME_SPAN_SECOND / 2)
-#define KILL_PAUSE G_TIME_SPAN_MILLISECOND
+constexpr GTimeSpan KILL_PATIENCE = G_TIME_SPAN_SECOND / 2;
+constexpr GTimeSpan KILL_PAUSE = G_TIME_SPAN_MILLISECOND;
 
 /* How often /proc is read for one answer. On a busy machine every reading finds new processes. */
-#define MAX_READINGS 4
+constexpr int MAX_READINGS = 4;
 
 /* The fields of /proc/PID/stat, counted from the one after the name. */
 enum

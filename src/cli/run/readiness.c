@@ -7,7 +7,7 @@
 
 #include "run/command.h"
 
-#define PID_FILE_PAUSE_MS 20
+constexpr int PID_FILE_PAUSE_MS = 20;
 
 struct _GwReadiness
 {

@@ -18,11 +18,11 @@
 
 /* How long the manager may take to finish signalling: if it signals or may signal the whole group,
  * and if it does not. Where it cannot say when it has finished, we just pause. */
-#define GROUP_PATIENCE (500 * G_TIME_SPAN_MILLISECOND)
-#define MANAGER_PAUSE (20 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan GROUP_PATIENCE = 500 * G_TIME_SPAN_MILLISECOND;
+constexpr GTimeSpan MANAGER_PAUSE = 20 * G_TIME_SPAN_MILLISECOND;
 
 /* The most signals that are taken in one turn of the loop. */
-#define BATCH_SIZE 64
+constexpr int BATCH_SIZE = 64;
 
 struct _GwRelay
 {

@@ -25,8 +25,8 @@
 #include <unistd.h>
 
 /* As a shell has them. */
-#define EXIT_CANNOT_RUN 126
-#define EXIT_NOT_FOUND 127
+constexpr int EXIT_CANNOT_RUN = 126;
+constexpr int EXIT_NOT_FOUND = 127;
 
 /* The parts are borrowed from supervise(). */
 typedef struct
@@ -177,7 +177,7 @@ supervise (const GwRunOptions *options, GError **error)
 int
 gw_run_main (int argc, char **argv)
 {
-  g_auto (GwRunOptions) options = { 0 };
+  g_auto (GwRunOptions) options = {};
   g_autoptr (GError) error = NULL;
 
   if (!gw_run_options_parse (&options, argv, &error))

@@ -23,7 +23,7 @@
 #define EXTENSION_KEY "EXTEND_TIMEOUT_USEC="
 
 /* How long a message waits for room in the manager's queue. */
-#define SEND_TIMEOUT_MS 1000
+constexpr int SEND_TIMEOUT_MS = 1000;
 
 struct _GwUplink
 {

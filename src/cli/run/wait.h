@@ -7,7 +7,7 @@
 #include "run/context.h"
 
 /* The manager's own default for a start and for a stop. */
-#define GW_DEFAULT_TIMEOUT (90 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan GW_DEFAULT_TIMEOUT = 90 * G_TIME_SPAN_SECOND;
 
 typedef struct
 {

@@ -41,4 +41,4 @@ typedef struct
   gboolean has_manager;     /* which deals with the processes that are left */
 } GwWardenSetup;
 
-G_NORETURN void gw_warden_run (GwWardenSetup setup);
+[[noreturn]] void gw_warden_run (GwWardenSetup setup);

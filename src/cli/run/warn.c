@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 /* A reader that is stuck must not hold up a stop. */
-#define WRITE_TIMEOUT_MS 100
+constexpr int WRITE_TIMEOUT_MS = 100;
 
 /* Writes one line to stderr; in the journal it is a warning. */
 void

@@ -18,16 +18,16 @@
 #include <unistd.h>
 
 /* A service answers from a thread of its own, however busy its loop is. */
-#define ANSWER_PATIENCE (10 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan ANSWER_PATIENCE = 10 * G_TIME_SPAN_SECOND;
 
 /* Two of the same signal can merge into one, so ours is repeated until the service connects. */
-#define REPEAT_MSEC 200
+constexpr int REPEAT_MSEC = 200;
 
 /* How long the old instance may take to stop accepting, once the new one is serving. */
-#define RETREAT_PATIENCE (5 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan RETREAT_PATIENCE = 5 * G_TIME_SPAN_SECOND;
 
 /* How long after the service the manager may take to signal us too. */
-#define STOP_SIGNAL_PATIENCE (2 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan STOP_SIGNAL_PATIENCE = 2 * G_TIME_SPAN_SECOND;
 
 static gboolean
 is_reload_command (void)

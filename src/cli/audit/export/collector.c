@@ -11,7 +11,7 @@
 #include <string.h>
 
 /* Years of a large fleet's boots. */
-#define MAX_BOOTS 100000
+constexpr int MAX_BOOTS = 100000;
 
 struct GwCollector
 {

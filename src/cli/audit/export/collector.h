@@ -5,7 +5,7 @@
 #include "audit/journal/files.h"
 
 /* The most of any value that a reader need pass on. */
-#define GW_COLLECTOR_MAX_VALUE 4096
+constexpr int GW_COLLECTOR_MAX_VALUE = 4096;
 
 /* Takes the fields of an export's entries, in either format, and keeps what the audit needs. */
 typedef struct GwCollector GwCollector;

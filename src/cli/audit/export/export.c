@@ -13,9 +13,15 @@
  * it. */
 #define FIRST_ENTRY \
   "(?m)^(?:\\xef\\xbb\\xbf)?(?:(_[A-Z_]+=|MESSAGE=)|[\\s\\[\\x1e]{0,20}(?:data: )?(\\{\\s*\"))"
-#define GROUP_LINES 1
-#define GROUP_JSON 2
-#define MAX_PREAMBLE 4096
+
+/* Its groups. */
+enum
+{
+  GROUP_LINES = 1,
+  GROUP_JSON,
+};
+
+constexpr int MAX_PREAMBLE = 4096;
 
 /* What else users are likely to pass, and the command that makes it readable. */
 static const struct
@@ -112,7 +118,7 @@ gw_export_read (GwFile *file, gboolean with_log_lines, GPtrArray *segments)
 {
   g_autoptr (GwCollector) collector = gw_collector_new (file, with_log_lines, segments);
   GError **error = &file->export_error;
-  g_auto (GwInput) input = { 0 };
+  g_auto (GwInput) input = {};
 
   gw_input_init (&input, file->fd);
   if (!gw_input_read_more (&input, error) || input_has_at (&input, 0, "-- No entries --"))

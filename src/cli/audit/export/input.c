@@ -7,8 +7,8 @@
 #include <gio/gunixinputstream.h>
 #include <string.h>
 
-#define FIRST_SIZE (128 * 1024)
-#define MAX_SIZE (GW_INPUT_MAX_MIB * 1024 * 1024)
+constexpr int FIRST_SIZE = 128 * 1024;
+constexpr int MAX_SIZE = GW_INPUT_MAX_MIB * 1024 * 1024;
 
 void
 gw_input_init (GwInput *self, int fd)

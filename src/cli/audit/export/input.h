@@ -5,7 +5,7 @@
 #include <gio/gio.h>
 
 /* The most that is held at once: a line of the export format, or an entry in JSON. */
-#define GW_INPUT_MAX_MIB 32
+constexpr int GW_INPUT_MAX_MIB = 32;
 
 /* A window onto a file or pipe. A reader takes bytes by moving @next towards @end. */
 typedef struct

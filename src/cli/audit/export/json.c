@@ -12,11 +12,11 @@
 #include <string.h>
 
 /* A field that an entry has twice is an array, and so is each of its values that is not text. */
-#define MAX_DEPTH 2
+constexpr int MAX_DEPTH = 2;
 /* A tree is many times the size of its text, and the audit would show only the start of this. */
-#define MAX_DECODED (64 * 1024)
+constexpr int MAX_DECODED = 64 * 1024;
 /* journald's own limit is 1,024. */
-#define MAX_MEMBERS 10000
+constexpr int MAX_MEMBERS = 10000;
 
 typedef struct
 {

@@ -9,9 +9,9 @@
 
 #include <string.h>
 
-#define MAX_NAME 64
+constexpr int MAX_NAME = 64;
 /* Above the largest field that journald stores, which is a core dump. */
-#define MAX_BINARY_MIB 1024
+constexpr int MAX_BINARY_MIB = 1024;
 
 typedef struct
 {

@@ -10,13 +10,13 @@
 
 #include <string.h>
 
-#define MAX_NAME 40
-#define MAX_VALUE 300
+constexpr int MAX_NAME = 40;
+constexpr int MAX_VALUE = 300;
 /* A record's own clock is believed if it is at most this far behind journald's. */
-#define MAX_DELAY G_TIME_SPAN_MINUTE
+constexpr GTimeSpan MAX_DELAY = G_TIME_SPAN_MINUTE;
 
-G_STATIC_ASSERT (GW_N_FIELDS <= 64);
-G_STATIC_ASSERT (GW_N_FIELDS *(MAX_VALUE + 1) + 3 * GW_TEXT_MAX < G_MAXUINT16);
+static_assert (GW_N_FIELDS <= 64);
+static_assert (GW_N_FIELDS * (MAX_VALUE + 1) + 3 * GW_TEXT_MAX < G_MAXUINT16);
 
 static const char *const field_names[] = {
 #define X(symbol, name) name,

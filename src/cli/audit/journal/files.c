@@ -129,7 +129,7 @@ add_folder (
 static void
 add_glob (GPtrArray *files, const char *pattern)
 {
-  glob_t found = { 0 };
+  glob_t found = {};
 
   if (glob (pattern, GLOB_NOCHECK | GLOB_BRACE, NULL, &found) != 0)
     file_detect_export (add_file (files, pattern));

@@ -13,7 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define JOURNALD_PATIENCE (2 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan JOURNALD_PATIENCE = 2 * G_TIME_SPAN_SECOND;
 
 static void
 segment_free (gpointer data)

@@ -6,10 +6,10 @@
 #include <systemd/sd-id128.h>
 
 /* A number or time that the journal does not give. */
-#define GW_NONE G_GINT64_CONSTANT (-1)
+constexpr gint64 GW_NONE = -1;
 
 /* The year 9999, in microseconds. Keeping numbers below it keeps sums of them from overflowing. */
-#define GW_MAX_NUMBER (G_GINT64_CONSTANT (253402214400) * G_USEC_PER_SEC)
+constexpr gint64 GW_MAX_NUMBER = 253402214400 * G_USEC_PER_SEC;
 
 /* Gives -1, 0 or 1, for sorting. */
 #define GW_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
@@ -139,7 +139,7 @@ typedef enum
 #define GW_KIND_IS_NOTICE(kind) ((kind) >= GW_KIND_SHUTDOWN)
 
 /* How many of its last log lines a run is shown with. */
-#define GW_N_LOG_LINES 10
+constexpr int GW_N_LOG_LINES = 10;
 
 /* What names a run. A user picks their own units' names and invocation IDs, so it takes it all. */
 typedef struct

@@ -20,9 +20,9 @@
 #include <string.h>
 #include <systemd/sd-messages.h>
 
-#define MAX_THREADS 8
+constexpr int MAX_THREADS = 8;
 /* How far a run's log lines can stray past its first and last records. */
-#define LOG_MARGIN G_TIME_SPAN_SECOND
+constexpr GTimeSpan LOG_MARGIN = G_TIME_SPAN_SECOND;
 
 const char *const gw_refusal_results[] = { "dependency", "assert", "timeout", NULL };
 

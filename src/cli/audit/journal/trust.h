@@ -7,6 +7,6 @@
 /* The targets that a shutdown reaches, ending with NULL. The first few are stages on the way; the
  * rest are the goals, one of which comes last. */
 extern const char *const gw_shutdown_targets[];
-#define GW_N_SHUTDOWN_STAGES 3
+constexpr int GW_N_SHUTDOWN_STAGES = 3;
 
 gboolean gw_trust_attribute (GwRecord *record);

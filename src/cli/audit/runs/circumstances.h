@@ -6,7 +6,7 @@
 #include "audit/runs/presence.h"
 
 /* journald's default RateLimitIntervalSec=. It owns up to dropping messages once that is over. */
-#define GW_RATE_LIMIT_INTERVAL (30 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan GW_RATE_LIMIT_INTERVAL = 30 * G_TIME_SPAN_SECOND;
 
 void gw_runs_judge (GPtrArray *runs,
                     GPtrArray *notices,

@@ -9,7 +9,7 @@
 #include "audit/runs/result.h"
 
 /* How many of the processes that were killed or left a culprit names. */
-#define MAX_NAMES 3
+constexpr int MAX_NAMES = 3;
 
 /* The hook that began last of those that never ended. A job runs all along, so it is to blame only
  * if a stop was waiting for it. */

@@ -16,7 +16,7 @@
 #include "audit/journal/manager-lines.h"
 
 /* How long after the manager has ended a run a record that is not fully proven still counts. */
-#define CLAIM_GRACE G_TIME_SPAN_SECOND
+constexpr GTimeSpan CLAIM_GRACE = G_TIME_SPAN_SECOND;
 
 typedef struct
 {

@@ -17,10 +17,10 @@
 #include <string.h>
 
 /* How far a run's records can stray past the manager's first and last. */
-#define MARGIN G_TIME_SPAN_SECOND
+constexpr GTimeSpan MARGIN = G_TIME_SPAN_SECOND;
 /* The longest that a shutdown takes before it is forced. */
-#define LONGEST_SHUTDOWN (30 * G_TIME_SPAN_MINUTE)
-#define RECORDS_PER_RUN 16
+constexpr GTimeSpan LONGEST_SHUTDOWN = 30 * G_TIME_SPAN_MINUTE;
+constexpr int RECORDS_PER_RUN = 16;
 
 typedef struct
 {

@@ -84,14 +84,14 @@ run_read_manager_outcome (GwRun *run, const Attempt *attempt, const GwRecord *re
 void
 gw_run_read_reloads (GwRun *run, GPtrArray *records)
 {
-  Attempt attempt = { 0 };
+  Attempt attempt = {};
 
   for (guint i = 0; i < records->len; i++)
     {
       const GwRecord *record = records->pdata[i];
 
       if (record->kind == GW_KIND_RELOADING || record->kind == GW_KIND_STARTED)
-        attempt = (Attempt){ 0 };
+        attempt = (Attempt){};
       else if (record->kind == GW_KIND_RELOAD_TIMED_OUT)
         attempt.timed_out = TRUE;
       else if (record->kind == GW_KIND_OBSTACLE)

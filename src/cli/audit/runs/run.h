@@ -5,7 +5,7 @@
 #include "audit/runs/manager-view.h"
 
 /* How far apart the records of one moment can be, such as a result and "Stopped". */
-#define GW_SAME_MOMENT (50 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan GW_SAME_MOMENT = 50 * G_TIME_SPAN_MILLISECOND;
 
 typedef enum
 {

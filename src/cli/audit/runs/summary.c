@@ -10,7 +10,7 @@
 #include <string.h>
 
 /* With fewer stops than this, a trend would be noise. */
-#define LEAST_FOR_TREND 6
+constexpr int LEAST_FOR_TREND = 6;
 
 static int
 times_compare (const void *a, const void *b)

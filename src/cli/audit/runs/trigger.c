@@ -14,9 +14,9 @@
 
 /* How long a process may take to end after a signal that asks it to. This is the manager's default
  * TimeoutStopSec=. */
-#define STOP_SIGNAL_REACH (90 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan STOP_SIGNAL_REACH = 90 * G_TIME_SPAN_SECOND;
 /* The same after any other signal, such as the SIGHUP that has a service reopen its logs. */
-#define OTHER_SIGNAL_REACH G_TIME_SPAN_SECOND
+constexpr GTimeSpan OTHER_SIGNAL_REACH = G_TIME_SPAN_SECOND;
 
 /* Whether a job of the manager's set the stop off. There is no "Stopping" when there was no process
  * to stop, or when the stop landed on a start or a reload. But "Stopped" also comes, later, when

@@ -7,7 +7,7 @@
 #include "audit/views/views.h"
 
 /* How many processes, failed reloads or warnings are shown. The JSON has them all. */
-#define MOST_ITEMS 10
+constexpr int MOST_ITEMS = 10;
 
 static void page_add_fact (GwPage *page, const char *label, const char *format, ...)
     G_GNUC_PRINTF (3, 4);

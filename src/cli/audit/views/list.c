@@ -6,12 +6,12 @@
 #include "audit/views/views.h"
 
 /* A hook that takes this much of a stop is worth naming even when all went well. */
-#define SLOW G_TIME_SPAN_SECOND
-#define MOST_SHUTDOWN_STOPS 5
+constexpr GTimeSpan SLOW = G_TIME_SPAN_SECOND;
+constexpr int MOST_SHUTDOWN_STOPS = 5;
 
 /* What the columns need at least, and what HOST or UID adds. */
-#define BASIC_WIDTH 80
-#define EXTRA_WIDTH 8
+constexpr int BASIC_WIDTH = 80;
+constexpr int EXTRA_WIDTH = 8;
 
 static gboolean
 hook_is_failed_optional (const GwHook *hook)

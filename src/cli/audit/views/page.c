@@ -12,9 +12,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#define NARROWEST 80
-#define WIDE 100
-#define WIDE_BAR 32
+constexpr int NARROWEST = 80;
+constexpr int WIDE = 100;
+constexpr int WIDE_BAR = 32;
 
 static int
 find_width (void)
@@ -84,7 +84,7 @@ gw_page_format_time (const GwPage *self, gint64 realtime, gboolean in_full)
   locale_t posix = newlocale (LC_ALL_MASK, "C", NULL);
   const char *format = in_full ? "%a %Y-%m-%d %H:%M:%S %Z" : "%b %d %H:%M:%S";
   time_t seconds = realtime / G_USEC_PER_SEC;
-  struct tm tm = { 0 };
+  struct tm tm = {};
   char text[64] = "";
 
   if (self->utc)

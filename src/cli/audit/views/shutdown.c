@@ -6,8 +6,8 @@
 #include "audit/views/views.h"
 
 /* A step that did not go wrong is shown if it took at least this share of the whole. */
-#define NOTABLE_SHARE 0.02
-#define MOST_OTHERS 5
+constexpr double NOTABLE_SHARE = 0.02;
+constexpr int MOST_OTHERS = 5;
 
 static gint64
 step_get_duration (const GwStep *step)

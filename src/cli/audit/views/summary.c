@@ -5,7 +5,7 @@
 #include "audit/views/table.h"
 #include "audit/views/views.h"
 
-#define MOST_HOOKS 10
+constexpr int MOST_HOOKS = 10;
 
 static char *
 summary_describe_verdicts (const GwSummary *summary, const char **style)

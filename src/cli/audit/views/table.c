@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-#define GAP 2
+constexpr int GAP = 2;
 
 typedef struct
 {
