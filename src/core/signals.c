@@ -177,6 +177,7 @@ gw_signals_claim (gconstpointer claimant)
 
   pthread_mutex_lock (&lock);
   give_all_back ();
+  /* NOLINTNEXTLINE(*.BlockInCriticalSection): the pipe does not block. */
   while (read (pipe_fds[0], &stale, sizeof stale) > 0)
     continue;
 

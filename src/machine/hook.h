@@ -40,4 +40,6 @@ gboolean gw_hook_claim (GracewellHook *self, gconstpointer owner);
 void gw_hook_use (GracewellHook *self);
 void gw_hook_unuse (GracewellHook *self);
 void gw_hook_retire (GracewellHook *self);
+
+/* NOLINTNEXTLINE(*-redundant-declaration): lifecycle-internal.h offers it to higher layers. */
 void gw_hook_set_essential (GracewellHook *self);

@@ -257,6 +257,7 @@ discard_input (GSocket *socket)
   gssize length = 1;
 
   for (int i = 0; i < 64 && length > 0; i++)
+    /* NOLINTNEXTLINE(*.BlockInCriticalSection): the check overlooks MSG_DONTWAIT. */
     length = recv (g_socket_get_fd (socket), ignored, sizeof ignored, MSG_DONTWAIT);
   return length > 0 || (length < 0 && errno == EAGAIN);
 }

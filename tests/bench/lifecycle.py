@@ -22,9 +22,9 @@ PEERS = SOURCE / "tests/bench/peers"
 def build_peers():
     subprocess.run(["go", "build", "-o", BENCH / "oklog", PEERS / "oklog/main.go"], check=True,
                    env={**os.environ, "GO111MODULE": "off", "GOPATH": "/usr/share/gocode"})
-    if not (BENCH / "node_modules").exists():
-        subprocess.run(["npm", "install", "--silent", "--no-save", "--prefix", BENCH,
-                        "close-with-grace@2"], check=True)
+    shutil.copytree(PEERS / "node", BENCH / "node", dirs_exist_ok=True)
+    subprocess.run(["npm", "install", "--loglevel=error", "--engine-strict"], cwd=BENCH / "node",
+                   stdout=subprocess.DEVNULL, check=True)
 
 
 def run_once(argv, settle):
@@ -35,8 +35,7 @@ def run_once(argv, settle):
         reader, writer = os.pipe()
         began = time.monotonic()
         pid = os.posix_spawn(
-            argv[0], [str(word) for word in argv],
-            {"NOTIFY_SOCKET": f"{folder}/notify", "NODE_PATH": str(BENCH / "node_modules")},
+            argv[0], [str(word) for word in argv], {"NOTIFY_SOCKET": f"{folder}/notify"},
             file_actions=[(os.POSIX_SPAWN_DUP2, writer, 1),
                           (os.POSIX_SPAWN_OPEN, 2, "/dev/null", os.O_WRONLY, 0)])
         if "node" in Path(argv[0]).name:
@@ -85,7 +84,7 @@ def small_service():
     figures = race({"ours": [BENCH / "service", 10], "floor": [BENCH / "floor"],
                     "hand": [BENCH / "hand-written", 10], "oklog": [BENCH / "oklog", 10]}, 1000)
     ours, floor, hand, oklog = figures.values()
-    node = race({"node": [shutil.which("node"), PEERS / "node/main.js", 10]}, 30, 0.05)["node"]
+    node = race({"node": [shutil.which("node"), BENCH / "node/main.js", 10]}, 30, 0.05)["node"]
 
     above, hand_above = ours["stop"] - floor["stop"], hand["stop"] - floor["stop"]
     row(f"SIGTERM to gone, 10 hooks: above the floor of {span(floor['stop'])}", span(above),

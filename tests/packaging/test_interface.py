@@ -63,10 +63,12 @@ class Interface(unittest.TestCase):
                           "-Werror", *flags, "-", input=f"#include <{header.name}>\n" * 2)
 
     def test_each_header_compiles_alone_as_c(self):
-        self.compile_alone(tools.CC, "-xc", "-std=c99", "-Wstrict-prototypes")
+        for standard in ("c99", "c23"):
+            self.compile_alone(tools.CC, "-xc", f"-std={standard}", "-Wstrict-prototypes")
 
     def test_each_header_compiles_alone_as_cxx(self):
-        self.compile_alone(tools.CXX, "-xc++", "-std=c++11")
+        for standard in ("c++11", "c++23"):
+            self.compile_alone(tools.CXX, "-xc++", f"-std={standard}")
 
 
 if __name__ == "__main__":

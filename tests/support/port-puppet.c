@@ -41,6 +41,7 @@ write_log (const char *line)
 {
   FILE *stream = fopen (log_path, "ae");
 
+  g_assert (stream != NULL);
   fprintf (stream, "%s\n", line);
   fclose (stream);
 }

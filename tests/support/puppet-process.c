@@ -201,8 +201,8 @@ drop_capabilities (Script *script)
 static void
 enter_chroot (Script *script)
 {
-  g_assert_no_errno (chroot (script->value));
-  g_assert_no_errno (chdir ("/"));
+  if (chroot (script->value) != 0 || chdir ("/") != 0)
+    g_error ("Cannot enter %s: %m", script->value);
 }
 
 static void

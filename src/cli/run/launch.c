@@ -187,12 +187,12 @@ plan_carry_out (const Plan *self, const GwLaunch *launch, int failure_fd)
 static GPid
 plan_start_child (const Plan *self, const GwLaunch *launch, int failure_fd)
 {
-  /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+  /* NOLINTBEGIN(bugprone-unsafe-functions,*.vfork,*.Vfork) */
   GPid pid = vfork ();
 
   if (pid == 0)
     plan_carry_out (self, launch, failure_fd);
-  /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+  /* NOLINTEND(bugprone-unsafe-functions,*.vfork,*.Vfork) */
   return pid;
 }
 

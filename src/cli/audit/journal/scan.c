@@ -330,7 +330,7 @@ shared_scan_run (SharedScan *shared, guint max_threads)
     n_started++;
 
   g_ptr_array_extend_and_steal (shared->scan->records, shared_scan_read_segments (shared));
-  while (n_started > 0 && pthread_join (threads[--n_started], &found) == 0)
+  for (; n_started > 0 && pthread_join (threads[n_started - 1], &found) == 0; n_started--)
     g_ptr_array_extend_and_steal (shared->scan->records, found);
 }
 

@@ -211,9 +211,9 @@ candidates_find_chain (GPtrArray *candidates)
       gint64 moment = steps[n_left - 1]->ended - GW_SAME_MOMENT;
       GwStep *longest = steps[n_left - 1];
 
-      for (guint i = n_left; i-- > 0 && steps[i]->ended >= moment;)
-        if (steps[i]->began < longest->began)
-          longest = steps[i];
+      for (guint i = n_left; i > 0 && steps[i - 1]->ended >= moment; i--)
+        if (steps[i - 1]->began < longest->began)
+          longest = steps[i - 1];
 
       g_ptr_array_add (chain, longest);
       while (n_left > 0 && steps[n_left - 1]->ended > longest->began)

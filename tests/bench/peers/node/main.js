@@ -3,7 +3,7 @@
 
 // main.js HOOKS: the same service on close-with-grace. Node cannot send to a Unix datagram socket,
 // so it prints a line when it is ready.
-const closeWithGrace = require('close-with-grace')
+import closeWithGrace from 'close-with-grace'
 
 /** @type {Array<() => void>} */
 const hooks = Array.from({ length: Number(process.argv[2]) }, () => () => {})
