@@ -4,6 +4,7 @@ library_sources += files(
   'keeper.c',
   'process.c',
   'runner.c',
+  'signal-arrival.c',
   'signals.c',
   'unit.c',
   'work.c',

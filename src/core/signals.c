@@ -340,27 +340,3 @@ gw_signals_read (GwCaller caller, GwSignalFunc func, gpointer data)
   if (n_bytes == sizeof arrivals)
     timerfd_settime (overdue_fd, 0, &(struct itimerspec){ .it_value = gw_timespec (1) }, NULL);
 }
-
-/* The kernel blocks a signal on its thread from when it stops being pending until its handler has
- * returned, and prefers the main thread. */
-static gboolean
-is_arriving (int number)
-{
-  sigset_t pending;
-  guint64 blocked;
-
-  sigpending (&pending);
-  return sigismember (&pending, number) ||
-         (gw_process_read_status (0, "SigBlk", 16, &blocked) && blocked >> (number - 1) & 1);
-}
-
-/* Waits until a signal that has already been sent can be read. Call it on a thread that blocks the
- * signal. The wait is short, because the program may be blocking the signal too. */
-void
-gw_signals_wait_for_arrival (int signal_number)
-{
-  gint64 deadline = g_get_monotonic_time () + GW_SIGNALS_ARRIVAL_PATIENCE;
-
-  while (is_arriving (signal_number) && g_get_monotonic_time () < deadline)
-    g_usleep (G_TIME_SPAN_MILLISECOND);
-}

@@ -37,7 +37,3 @@ void gw_signals_get_keeper_mask (sigset_t *mask);
 int gw_signals_get_fd (void);
 int gw_signals_get_overdue_fd (void);
 void gw_signals_read (GwCaller caller, GwSignalFunc func, gpointer data);
-
-constexpr GTimeSpan GW_SIGNALS_ARRIVAL_PATIENCE = 200 * G_TIME_SPAN_MILLISECOND;
-
-void gw_signals_wait_for_arrival (int signal_number);

@@ -11,6 +11,7 @@
 
 #include "upgrade/attempt.h"
 
+#include "core/signal-arrival.h"
 #include "gracewell-time-span.h"
 #include "manager/descriptors.h"
 #include "manager/notify.h"
@@ -311,9 +312,7 @@ attempt_name_successor (Attempt *self, GError **error)
   gboolean is_read = gw_manager_wait_until_read (MANAGER_PATIENCE);
   gboolean is_refused = is_read && attempt_is_refused_by_manager (self);
 
-  gw_signals_wait_for_arrival (attempt_get_stop_signal (self));
-  if (attempt_get_restart_signal (self) != attempt_get_stop_signal (self))
-    gw_signals_wait_for_arrival (attempt_get_restart_signal (self));
+  gw_signals_wait_for_arrival (attempt_get_stop_signal (self), attempt_get_restart_signal (self));
 
   gw_core_lock (self->core);
   gboolean is_overtaken = attempt_is_overtaken (self);
