@@ -53,15 +53,6 @@ static GAsyncQueue *releases;
 static guint n_started;
 static guint n_pieces;
 
-/* GCC 12's leak checker crashes on the thread-local storage of a module such as GnuTLS. */
-const char *__asan_default_options (void);
-
-const char *
-__asan_default_options (void)
-{
-  return "intercept_tls_get_addr=0";
-}
-
 static void
 say (const char *text)
 {
