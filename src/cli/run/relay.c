@@ -16,8 +16,8 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-/* How long the manager may take to finish signalling: if it signals or may signal the whole group,
- * and if it does not. Where it cannot say when it has finished, we just pause. */
+/* How long the manager may take to finish signalling. `systemctl kill` signals the whole group under
+ * any KillMode=. Where the manager cannot say when it has finished, we just pause. */
 constexpr GTimeSpan GROUP_PATIENCE = 500 * G_TIME_SPAN_MILLISECOND;
 constexpr GTimeSpan MANAGER_PAUSE = 20 * G_TIME_SPAN_MILLISECOND;
 
@@ -201,8 +201,7 @@ relay_wait_for_manager (GwRelay *self)
   gboolean signals_us_alone = settings != NULL && !signals_group;
 
   self->witness_patience = 0;
-  if (gw_uplink_wait_for_manager (self->run->uplink,
-                                  signals_us_alone ? MANAGER_PAUSE : GROUP_PATIENCE))
+  if (gw_uplink_wait_for_manager (self->run->uplink, GROUP_PATIENCE))
     return;
 
   if (!signals_us_alone || settings->send_sighup)
