@@ -9,6 +9,7 @@ from signal import (SIGCONT, SIGINT, SIGPIPE, SIGSEGV, SIGSTOP, SIGTERM, SIGUSR1
 
 import harness
 from harness import PATIENCE, PUPPET, STRICT_ENV
+from idleness import wait_until_asleep
 from process import Process
 from puppetry import Case
 
@@ -22,6 +23,8 @@ class Signals(Case):
     def test_a_signal_that_would_kill_it_runs_the_cleanup_first(self):
         for number in (SIGPIPE, SIGXFSZ, SIGXCPU, SIGUSR1, SIGUSR2):
             puppet = self.puppet("stop save", "main say-at-exit").ready()
+            # ThreadSanitizer takes any SIGPIPE for a fault, and handles it even inside itself.
+            wait_until_asleep(puppet.pid)
             puppet.signal(number)
             self.assert_end(puppet, -number, number.name)
             self.assertEqual(puppet.out.all()[-2:], ["save returned", "exit handler"])

@@ -7,25 +7,28 @@ from pathlib import Path
 from manager import until
 
 
-def assert_idle(test, pid, seconds=0.5):
-    """Fails unless the main thread and the library's go to sleep, and then none wakes.
+def read_threads(pid):
+    """Looks at the main thread and the library's, since ThreadSanitizer has one that ticks."""
+    return [re.findall(r"State:.*|ctxt_switches:.*", (task / "status").read_text())
+            for task in Path("/proc", str(pid), "task").iterdir()
+            if task.name == str(pid) or "gracewell" in (task / "comm").read_text()]
 
-    Other threads are not looked at, since ThreadSanitizer has one that ticks.
-    """
-    def threads():
-        return [re.findall(r"State:.*|ctxt_switches:.*", (task / "status").read_text())
-                for task in Path("/proc", str(pid), "task").iterdir()
-                if task.name == str(pid) or "gracewell" in (task / "comm").read_text()]
 
+def wait_until_asleep(pid):
     def has_gone_to_sleep():
         try:
-            before = threads()
+            before = read_threads(pid)
             time.sleep(0.1)
-            return all("sleeping" in thread[0] for thread in before) and threads() == before
+            return all("sleeping" in thread[0] for thread in before) and read_threads(pid) == before
         except (FileNotFoundError, ProcessLookupError):  # A thread of the start has just ended.
             return False
 
     until(has_gone_to_sleep, f"process {pid} to sleep")
-    before = threads()
+
+
+def assert_idle(test, pid, seconds=0.5):
+    """Fails unless the process goes to sleep, and then does not wake."""
+    wait_until_asleep(pid)
+    before = read_threads(pid)
     time.sleep(seconds)  # What is being shown is that no event comes.
-    test.assertEqual(threads(), before)
+    test.assertEqual(read_threads(pid), before)
