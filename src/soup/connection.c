@@ -14,6 +14,7 @@
 #include "idle-loans.h"
 #include "listeners.h"
 #include "loan.h"
+#include "reconnects.h"
 #include "request.h"
 
 #include <netinet/tcp.h>
@@ -32,6 +33,7 @@ struct _GwHttpConnections
   GQueue all;
   GwIdleLoans *idle_loans; /* (owned) */
   GPtrArray *early_paths;  /* (owned) (element-type utf8); until READY, all that is served */
+  GwReconnects reconnects;
   gboolean draining;
   gboolean hurried; /* Until then, a drain waits for any head or handshake. */
 };
@@ -59,6 +61,9 @@ typedef struct
   State state;
   GSource *wake_up;    /* (owned) (nullable); ends the present state */
   GSource *head_limit; /* (owned) (nullable); kept, destroyed, once it has run out */
+
+  gint64 request_at;
+  gint64 previous_request_at;
 
   gboolean https;
   gboolean needs_handshake;
@@ -270,19 +275,37 @@ connection_announce (Connection *self)
   return !g_socket_is_closed (self->socket);
 }
 
+/* Only an upgrade has time to tell TLS clients one after another. */
+static gboolean
+connection_take_turn (Connection *self, GracewellLifecycle *lifecycle)
+{
+  const GracewellCause *cause = gracewell_lifecycle_get_cause (lifecycle);
+  GwReconnectChance chance = {
+    .at = g_get_monotonic_time (),
+    .previous_at = self->previous_request_at,
+    .n_connections = self->set->all.length,
+    .drain_timeout = gracewell_lifecycle_get_timeout (lifecycle, GRACEWELL_TIMEOUT_DRAIN),
+  };
+
+  if (self->set->hurried || cause == NULL || cause->reason != GRACEWELL_REASON_UPGRADED)
+    return TRUE;
+  return gw_reconnects_take_turn (&self->set->reconnects, chance);
+}
+
 /* A TLS client is told as soon as a stop begins, so that fewer are idle when the drain does: a
  * request that crosses the close of an idle connection is lost. */
 static gboolean
 connection_must_reconnect (Connection *self)
 {
-  if (self->set->draining)
-    return !connection_will_be_handed_over (self);
-  if (!self->https)
+  if (self->set->draining && connection_will_be_handed_over (self))
     return FALSE;
+  if (!self->https)
+    return self->set->draining;
 
   GracewellLifecycle *lifecycle = gracewell_server_get_lifecycle (self->set->server);
 
-  return gracewell_lifecycle_get_phase (lifecycle) == GRACEWELL_PHASE_STOPPING;
+  return gracewell_lifecycle_get_phase (lifecycle) >= GRACEWELL_PHASE_STOPPING &&
+         connection_take_turn (self, lifecycle);
 }
 
 static void
@@ -297,6 +320,9 @@ connection_serve (Connection *self)
 
   if (g_socket_get_family (self->socket) == G_SOCKET_FAMILY_UNIX)
     gw_request_supply_host (&self->request, gw_transport_get_input (self->transport));
+
+  self->previous_request_at = self->request_at;
+  self->request_at = g_get_monotonic_time ();
   if (connection_must_reconnect (self))
     gw_loan_ask_client_to_reconnect (self->loan);
 

@@ -7,6 +7,7 @@
  *   connection.c         what a connection does between requests
  *   listeners.c          which listeners there are, and who accepts from them
  *   websocket.c          ending a WebSocket in a drain
+ *   reconnects.c         when TLS clients are told to reconnect
  *   request.c            collecting a request
  *   idle-loans.c         how long libsoup keeps a connection between requests
  *   loan.c               lending a connection to libsoup, and taking it back

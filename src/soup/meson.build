@@ -8,6 +8,7 @@ soup_sources = files(
   'listeners.c',
   'loan.c',
   'reader.c',
+  'reconnects.c',
   'request.c',
   'transport.c',
   'websocket.c',

@@ -5,6 +5,7 @@ tests/bench/upgrades.py does the same for longer, and measures the waits.
 
 import contextlib
 import os
+import time
 from pathlib import Path
 
 import manager
@@ -119,6 +120,28 @@ class OneClient(Case):
             self.assertEqual(client.rest(), b"")
         self.wait_for_exit(predecessor)
         self.assertEqual(self.fates(), (0, {"drained": 2}))
+
+    def test_busy_tls_clients_are_told_to_reconnect_in_turn(self):
+        self.deploy("--certificate", make_certificate(self.folder))
+        clients = [self.connect(tls_context()) for _ in range(30)]
+
+        def ask_all():
+            """Returns the clients that have not been told."""
+            for client in clients:
+                client.send(request("/work"))
+            responses = [client.response() for client in clients]
+            self.assertEqual({response.status for response in responses}, {200})
+            return [client for client, response in zip(clients, responses)
+                    if response.headers["Connection"] != "close"]
+
+        all_stayed_at = time.monotonic()
+        ask_all()
+        self.unit.do("reload", "--no-block")
+        while clients:
+            began = time.monotonic()
+            if len(clients := ask_all()) == 30:
+                all_stayed_at = began
+        self.assertGreater(time.monotonic() - all_stayed_at, 29 * 0.01)
 
     def test_a_tls_client_that_never_comes_back_is_closed_in_order(self):
         self.deploy("--certificate", make_certificate(self.folder),

@@ -8,6 +8,7 @@ unit_tests = {
   'machine': 'sim.c',
   'model': 'sim.c',
   'queue': [],
+  'reconnects': '../../src/soup/reconnects.c',
   'server-object': [],
   'signal-arrival': [],
   'text': [],
